@@ -1,0 +1,7 @@
+"""Tabular classifiers that hold up under manipulation and drift, and proofs of whether they do."""
+
+from skrobust.threat import ThreatModel
+
+__version__ = "0.1.0"
+
+__all__ = ["ThreatModel"]

@@ -1,0 +1,27 @@
+"""An ordered map over threads, for kernels that release the GIL."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+from joblib import effective_n_jobs
+
+ThreadMap = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
+
+@contextmanager
+def thread_pool(n_jobs: int | None) -> Iterator[ThreadMap]:
+    """Yield ``map(function, items) -> list`` running on `n_jobs` threads.
+
+    joblib's thread backend polls for results every 10 ms, which is longer than most kernels run.
+    """
+    n_threads = 1 if n_jobs is None else effective_n_jobs(n_jobs)
+    if n_threads == 1:
+        yield lambda function, items: [function(item) for item in items]
+        return
+    pool = ThreadPoolExecutor(n_threads)
+    try:
+        yield lambda function, items: list(pool.map(function, items))
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,25 @@
+"""A DataFrame or array in, the same kind out.
+
+Inside the package, rows are one float64 matrix: a number stays itself, a category is its position
+in the `Schema`, and a missing cell is NaN.
+"""
+
+from skrobust._table._estimator_input import (
+    MAX_CATEGORIES,
+    encode_labels,
+    read_rows,
+    read_training_rows,
+    row_weights,
+)
+from skrobust._table._schema import Schema
+from skrobust._table._table import Table
+
+__all__ = [
+    "MAX_CATEGORIES",
+    "Schema",
+    "Table",
+    "encode_labels",
+    "read_rows",
+    "read_training_rows",
+    "row_weights",
+]

@@ -1,0 +1,141 @@
+"""The names and kinds of a table's columns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from skrobust._table._containers import as_container, column_names, column_of, is_numeric_array
+
+_NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Column names (None for an array) and, per column, its categories (None if numeric).
+
+    Booleans, strings and pandas or polars categoricals are all categories.
+    """
+
+    names: tuple[Hashable, ...] | None
+    categories: tuple[tuple[Any, ...] | None, ...]
+
+    @classmethod
+    def of(cls, X: Any) -> Self:
+        """Describe `X`. Only categories that occur are listed, in sorted order."""
+        X = as_container(X)
+        schema = cls(column_names(X), (None,) * X.shape[1])
+        if is_numeric_array(X):
+            return schema
+        columns = (column_of(X, index) for index in range(X.shape[1]))
+        categories = tuple(
+            None if _is_numeric(column) else schema._distinct(column, index)
+            for index, column in enumerate(columns)
+        )
+        return replace(schema, categories=categories)
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.categories)
+
+    @property
+    def is_categorical(self) -> np.ndarray:
+        return np.array([known is not None for known in self.categories])
+
+    def name(self, index: int) -> str:
+        """Return the column's name for reports: its own, or ``x3`` for an array."""
+        return f"x{index}" if self.names is None else str(self.names[index])
+
+    def describe(self, index: int) -> str:
+        """Return ``column 'age'`` or ``column 3``, for error messages."""
+        return f"column {index if self.names is None else self.names[index]!r}"
+
+    def index(self, column: Hashable) -> int:
+        """Find a column by name or, failing that, by position."""
+        if self.names is not None and column in self.names:
+            return self.names.index(column)
+        is_position = isinstance(column, Integral) and not isinstance(column, bool)
+        if is_position and column in range(-self.n_columns, self.n_columns):
+            return int(str(column)) % self.n_columns
+        if self.names is None:
+            known = f"the data have {self.n_columns} columns and no column names"
+        else:
+            known = f"the columns are {list(self.names[:20])}{'...' * (self.n_columns > 20)}"
+        raise ValueError(f"Unknown column {column!r}: {known}.")
+
+    def with_categories(self, index: int, added: Any) -> Self:
+        """Append those of `added` that the column lacks. Existing codes keep their meaning."""
+        merged = tuple(dict.fromkeys([*(self.categories[index] or ()), *added]))
+        return replace(
+            self, categories=(*self.categories[:index], merged, *self.categories[index + 1 :])
+        )
+
+    def extended(self, X: Any) -> Self:
+        """Append the categories that only `X` has, so that it encodes without loss."""
+        X = self._matching(X)
+        schema = self
+        for index in np.flatnonzero(self.is_categorical).tolist():
+            schema = schema.with_categories(index, self._distinct(column_of(X, index), index))
+        return schema
+
+    def encode(self, X: Any) -> np.ndarray:
+        """Return `X` as float64. An unknown category becomes NaN. The result may be `X` itself."""
+        X = self._matching(X)
+        if is_numeric_array(X) and not self.is_categorical.any():
+            values = np.asarray(X, dtype=np.float64)
+        else:
+            values = np.empty(X.shape, order="F")
+            for index in range(self.n_columns):
+                values[:, index] = self._encode_column(column_of(X, index), index)
+        infinite = np.isinf(values)
+        if infinite.any():
+            column = self.describe(int(infinite.any(axis=0).argmax()))
+            raise ValueError(f"Input X contains infinity in {column}.")
+        return values
+
+    def _matching(self, X: Any) -> Any:
+        X = as_container(X)
+        names = column_names(X)
+        if names is not None and self.names is not None and names != self.names:
+            missing = [name for name in self.names if name not in names]
+            unexpected = [name for name in names if name not in self.names]
+            if missing or unexpected:
+                raise ValueError(f"X lacks columns {missing} and has unknown columns {unexpected}.")
+            moved = [name for name, known in zip(names, self.names, strict=True) if name != known]
+            raise ValueError(f"Columns {moved} of X are not in the order of the reference data.")
+        if X.shape[1] != self.n_columns:
+            raise ValueError(f"X has {X.shape[1]} features, but {self.n_columns} are expected.")
+        return X
+
+    def _encode_column(self, column: pd.Series, index: int) -> np.ndarray:
+        known = self.categories[index]
+        if known is None:
+            try:
+                return pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"Expected numbers in {self.describe(index)}: {error}") from error
+        # A dict, unlike a pandas index, finds True under 1 and 2 under 2.0.
+        position = {category: code for code, category in enumerate(known)}
+        codes, found = pd.factorize(column)
+        return np.array([*(position.get(value, np.nan) for value in found), np.nan])[codes]
+
+    def _distinct(self, column: pd.Series, index: int) -> tuple[Any, ...]:
+        try:
+            found = column.dropna().drop_duplicates().tolist()
+            found = [value.item() if isinstance(value, np.generic) else value for value in found]
+            return tuple(sorted(set(found), key=lambda value: (type(value).__name__, value)))
+        except TypeError as error:
+            raise TypeError(
+                f"Cannot read {self.describe(index)}: "
+                f"each argument must be a string, a boolean or a number ({error})."
+            ) from error
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind == "complex":
+        raise ValueError(f"Complex data not supported, found in column {column.name!r}.")
+    return kind in _NUMERIC_KINDS
