@@ -1,0 +1,1 @@
+"""Networks for tables, and the layers that bin their inputs."""
