@@ -1,0 +1,122 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+from scipy import stats
+from sklearn.base import clone
+
+from skrobust.drift import AffineDrift, NoiseDrift, NonMonotonicDrift, PolynomialDrift
+
+SCALED = [AffineDrift(scale="range"), PolynomialDrift(scale="range"), NonMonotonicDrift()]
+NUMERIC = ["amount", "months", "age"]
+
+
+@pytest.fixture(
+    params=[PolynomialDrift(), AffineDrift(), NoiseDrift(random_state=0), *SCALED], ids=repr
+)
+def drift(request):
+    return clone(request.param)
+
+
+@pytest.fixture
+def X():
+    return np.random.default_rng(0).normal(size=(500, 3))
+
+
+def test_formulas(X):
+    assert np.array_equal(PolynomialDrift().fit_transform(X), X**5 + X + 300)
+    assert np.array_equal(AffineDrift().fit_transform(X), 1.5 * X + 0.1)
+    median = np.median(X, axis=0)
+    assert np.allclose(NonMonotonicDrift().fit_transform(X), median - abs(X - median))
+
+
+@pytest.mark.parametrize("severity", [0.3, 2])
+def test_severity_scales_the_move(drift, X, severity):
+    full = drift.fit_transform(X)
+    assert np.allclose(drift.set_params(severity=severity).transform(X), X + severity * (full - X))
+    assert np.array_equal(drift.set_params(severity=0).transform(X), X)
+
+
+def test_frames_keep_categories_gaps_and_index(drift, loans):
+    X = loans[0].set_axis([7] * len(loans[0]))
+    before = X.copy()
+    drifted = drift.fit_transform(X)
+    assert_frame_equal(X, before)
+    assert_frame_equal(drifted.isna(), X.isna())
+    assert_frame_equal(drifted.drop(columns=NUMERIC), X.drop(columns=NUMERIC))
+    assert (drifted.dtypes[NUMERIC] == np.float64).all()
+    assert (drifted["months"] != X["months"]).any()
+
+
+def test_polars_and_object_arrays_match_pandas(drift, loans):
+    pl = pytest.importorskip("polars")
+    X = loans[0]
+    expected = drift.fit_transform(X)[NUMERIC].to_numpy()
+    frame = pl.from_pandas(X)
+    drifted = drift.fit_transform(frame)
+    assert np.array_equal(drifted[NUMERIC].to_numpy(), expected, equal_nan=True)
+    assert drifted.null_count().equals(frame.null_count())
+    assert drifted.drop(NUMERIC).equals(frame.drop(NUMERIC))
+    array = drift.fit_transform(X.to_numpy())
+    assert np.array_equal(array[:, :3].astype(float), expected, equal_nan=True)
+
+
+def test_only_the_chosen_columns_drift(drift, loans):
+    X = loans[0]
+    drifted = drift.set_params(columns=["age", 0]).fit_transform(X)
+    assert_frame_equal(drifted.drop(columns=["age", "amount"]), X.drop(columns=["age", "amount"]))
+    assert not drifted["amount"].equals(X["amount"])
+    categories = X.drop(columns=NUMERIC)
+    assert_frame_equal(drift.set_params(columns=None).fit_transform(categories), categories)
+
+
+def test_a_row_drifts_alike_in_any_batch(drift, X):
+    whole = drift.fit_transform(X)
+    rows = [400, 3, 17]
+    assert np.array_equal(pickle.loads(pickle.dumps(drift)).transform(X[rows]), whole[rows])
+    assert np.array_equal(drift.transform(np.asfortranarray(X)), whole)
+
+
+def test_float32_values_stay_distinct():
+    X = np.linspace(0, 0.01, 5000, dtype=np.float32)[:, None]
+    assert len(np.unique(PolynomialDrift().fit_transform(X))) == 5000
+
+
+@pytest.mark.parametrize("drift", SCALED, ids=repr)
+def test_units_do_not_matter(drift, X):
+    X[:, 1], X[:, 2] = 4, np.nan
+    drifted = clone(drift).fit_transform(X)
+    assert np.allclose(clone(drift).fit_transform(X * 1e9 + 5), drifted * 1e9 + 5, equal_nan=True)
+    assert (drifted[:, 1] == 4).all()
+
+
+def test_noise_is_gaussian_independent_and_seeded():
+    X = np.c_[np.arange(5000), np.arange(5000) % 2]
+    noise = (NoiseDrift(random_state=0).fit_transform(X) - X) / (0.25 * X.std(axis=0))
+    assert stats.kstest(noise.ravel(), "norm").pvalue > 0.01
+    other = NoiseDrift(random_state=1).fit_transform(X) - X
+    assert np.abs(np.corrcoef(np.c_[noise, other, np.roll(noise, 1, 0)].T) - np.eye(6)).max() < 0.06
+
+
+@pytest.mark.parametrize(
+    ("drift", "message"),
+    [
+        (AffineDrift(columns=["salary"]), "Unknown column 'salary'"),
+        (AffineDrift(columns=["purpose"]), "column 'purpose'"),
+        (AffineDrift(columns="age"), "must be a list"),
+        (AffineDrift(severity=-1), "severity"),
+        (AffineDrift(scale="std"), "scale"),
+        (PolynomialDrift(gamma=np.nan), "gamma"),
+        (NoiseDrift(-1), "std"),
+    ],
+)
+def test_bad_parameters_are_named(drift, message, loans):
+    with pytest.raises((ValueError, TypeError), match=message):
+        drift.fit(loans[0])
+
+
+def test_overflow_names_the_column():
+    with pytest.raises(ValueError, match="column 'big' past the range"):
+        PolynomialDrift().fit_transform(pd.DataFrame({"small": [1.0], "big": [1e80]}))
