@@ -1,0 +1,175 @@
+"""Run a prover, and check what it says against the model itself."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import gen_batches
+from tqdm.auto import tqdm
+
+from skrobust._support import check_number
+from skrobust._table import Table
+from skrobust._victim import Victim
+from skrobust.certify._certificate import Certificate
+from skrobust.certify._dispatch import prover_for
+from skrobust.certify._prover import BROKEN, ROBUST, STUCK
+from skrobust.certify._schedule import settle
+from skrobust.threat._budget import resolve
+from skrobust.threat._region import Region
+
+_CELLS_PER_CHECK = 2**22
+
+
+def certify(
+    model: Any,
+    X: Any,
+    y: Any,
+    threat: Any,
+    *,
+    reference: Any = None,
+    time_limit: float | None = 60.0,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+) -> Certificate:
+    """Prove for each row that the threat cannot make the model wrong, or show how it can.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        A tree, a tree ensemble, a linear model or a network: ours, scikit-learn's, XGBoost's or
+        LightGBM's. It may be inside a Pipeline of per-column steps, a fitted search or a
+        FrozenEstimator. Any other model or step is refused by name.
+    X : array or DataFrame of shape (n_samples, n_features)
+        The rows, as `model` takes them.
+    y : array of shape (n_samples,)
+        Their true labels.
+    threat : ThreatModel or float
+        What the attacker may do. A float means ``ThreatModel(float)``.
+    reference : X or (X, y), default=None
+        The data that ranges and categories come from, usually the training rows. It is needed
+        unless the threat is stated in full.
+    time_limit : float or None, default=60.0
+        Seconds for the whole call; None for no limit. Every row gets a cheap attempt before any
+        gets a deeper one. Reading the model and checking counterexamples are never cut short.
+    n_jobs : int, default=None
+        The number of threads. None means 1, and -1 all processors.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Certificate
+        Per-row verdicts and counterexamples. Its `lower` and `upper` enclose the adversarial
+        accuracy, and are equal if no row is left undecided.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skrobust.certify import certify
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LogisticRegression(max_iter=1000).fit(X, y)
+    >>> certificate = certify(model, X, y, 0.05, reference=X)
+    >>> certificate.lower == certificate.upper == model.score(certificate.X_adv, y)
+    True
+    """
+    check_number("time_limit", time_limit, optional=True)
+    check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
+    deadline = None if time_limit is None else time.monotonic() + time_limit
+    budget = resolve(threat, reference, X)
+    table = Table.of(X, budget.schema)
+    victim = Victim.of(model, table)
+    labels = victim.labels(y)
+    region = Region(budget, table.values, budget.attacked(np.ravel(y), victim.classes))
+    right = victim.predict() == labels
+    prover = prover_for(victim, region)
+
+    points = np.array(table.values, order="C")
+    verdicts = np.where(right, ROBUST, BROKEN).astype(np.int8)
+    exposed = right & region.attacked & budget.movable.any()
+    run = partial(settle, labels=labels, points=points, deadline=deadline, n_jobs=n_jobs)
+    rows = np.flatnonzero(exposed)
+    with tqdm(total=len(rows), desc="certify", unit="row", disable=not verbose) as progress:
+        verdicts[rows] = run(prover, rows, progress=progress)
+    if any(dtype != np.float64 for dtype in table.dtypes):
+        _keep_dtypes(victim, region, labels, points, verdicts, exposed, run)
+    X_adv = _confirm(victim, region, labels, points, verdicts, exposed)
+    return Certificate(verdicts == ROBUST, verdicts == BROKEN, X_adv)
+
+
+def _keep_dtypes(
+    victim: Victim,
+    region: Region,
+    labels: np.ndarray,
+    points: np.ndarray,
+    verdicts: np.ndarray,
+    exposed: np.ndarray,
+    run: Callable[..., np.ndarray],
+) -> None:
+    """Look for counterexamples that the table's dtypes hold, and prove again in those dtypes."""
+    again = _round(victim, region, labels, points, np.flatnonzero(exposed & (verdicts == BROKEN)))
+    dtypes = victim.table.dtypes
+    # Steps that are given float32 compute in float32, so that is a slightly different model.
+    if victim.steps and any(dtype in (np.float16, np.float32) for dtype in dtypes):
+        again = np.union1d(again, np.flatnonzero(exposed & (verdicts == ROBUST)))
+    if not len(again):
+        return
+    budget = region.budget
+    whole = np.array([dtype.kind != "f" for dtype in dtypes])
+    whole[list(budget.choices)] = False
+    budget = replace(
+        budget,
+        integer=budget.integer | whole,
+        low=np.where(whole, np.ceil(budget.low), budget.low),
+        high=np.where(whole, np.floor(budget.high), budget.high),
+    )
+    found = run(prover_for(victim.stored(), replace(region, budget=budget)), again)
+    verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
+    _round(victim, region, labels, points, again[found == BROKEN])
+
+
+def _round(
+    victim: Victim, region: Region, labels: np.ndarray, points: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """Round `points` to the table's dtypes where they stay adversarial. Return the other rows."""
+    failed = [rows[:0]]
+    for chunk in _chunks(rows, points.shape[1]):
+        rounded = region[chunk].storable(points[chunk], victim.table.dtypes)
+        moved = (np.abs(rounded - points[chunk]) > 0).any(axis=1)
+        if moved.any():
+            chunk, rounded = chunk[moved], rounded[moved]
+            fooled = victim.predict(rounded, chunk) != labels[chunk]
+            points[chunk[fooled]] = rounded[fooled]
+            failed.append(chunk[~fooled])
+    return np.concatenate(failed)
+
+
+def _confirm(
+    victim: Victim,
+    region: Region,
+    labels: np.ndarray,
+    points: np.ndarray,
+    verdicts: np.ndarray,
+    exposed: np.ndarray,
+) -> Any:
+    """Return the final container, after withdrawing each counterexample that fails in it."""
+    table = victim.table
+    for chunk in _chunks(np.flatnonzero(exposed & (verdicts == BROKEN)), points.shape[1]):
+        outside = chunk[~region[chunk].contains(points[chunk])]
+        verdicts[outside], points[outside] = STUCK, table.values[outside]
+    while True:
+        X_adv = table.restore(points)
+        wrong = victim.predict_container(X_adv) != labels
+        refuted = np.flatnonzero(np.where(wrong, verdicts == ROBUST, verdicts == BROKEN))
+        if not len(refuted):
+            return X_adv
+        # Withdrawing a row may narrow a column again, which can change the model's arithmetic.
+        verdicts[refuted], points[refuted] = STUCK, table.values[refuted]
+
+
+def _chunks(rows: np.ndarray, n_columns: int) -> list[np.ndarray]:
+    batches = gen_batches(len(rows), 1 + _CELLS_PER_CHECK // n_columns) if len(rows) else []
+    return [rows[batch] for batch in batches]

@@ -1,0 +1,22 @@
+"""Which method of proof suits which model."""
+
+from collections.abc import Callable
+from typing import Any
+
+from skrobust._victim import UnsupportedModelError, Victim
+from skrobust.certify._linear import LinearProver, is_linear
+from skrobust.certify._prover import Prover
+from skrobust.threat._region import Region
+
+# Pairs of a test on the final estimator and a factory. The first that suits is used.
+_PROVERS: list[tuple[Callable[[Any], bool], Callable[[Victim, Region], Prover]]] = [
+    (is_linear, LinearProver),
+]
+
+
+def prover_for(victim: Victim, region: Region) -> Prover:
+    """Set up the proof of `victim` over `region`, or raise `UnsupportedModelError`."""
+    for suits, factory in _PROVERS:
+        if suits(victim.estimator):
+            return factory(victim, region)
+    raise UnsupportedModelError.about(f"certify cannot read {type(victim.estimator).__name__}")
