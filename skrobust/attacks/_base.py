@@ -4,16 +4,21 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone, is_regressor
-from sklearn.exceptions import NotFittedError
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from skrobust._table import Table, encode_labels
 from skrobust._table._containers import as_container
-from skrobust.attacks._default_victim import default_victim
-from skrobust.attacks._target import Target, Victim
+from skrobust.attacks._opening import (
+    default_victim,
+    is_fitted,
+    open_victim,
+    require_classifier,
+    takes_only_float32,
+)
+from skrobust.attacks._target import Target, predicted_labels
 from skrobust.threat._budget import Budget, resolve
 from skrobust.threat._model import TunableThreatMixin, as_threat, reference_need
 from skrobust.threat._region import Region
@@ -36,7 +41,6 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
     """
 
     _may_be_unbounded = False
-    _needs_labels = False
 
     estimator: Any
     verbose: int
@@ -59,16 +63,12 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         table = Table.of(X)
         budget = self._resolve(table)
         model = default_victim(table.schema) if self.estimator is None else self.estimator
-        _require_classifier(model)
-        if not _is_fitted(model):
+        require_classifier(model)
+        if not is_fitted(model):
             encode_labels(y, table.values)
             model = clone(model).fit(table.source, y)
-        victim = self._victim(model, table)
-        if y is not None or self._needs_labels:
-            y = victim.labels(y)
-        if victim.classes is not None:
-            budget.attacked([], _known_labels(victim, y))
-        self._fit_reference(table, y)
+        target = self._target(model, table, y, budget)  # refuses now what transform would refuse
+        self._fit_reference(table, target.labels if y is None else y)
         self.estimator_ = model
         return self
 
@@ -118,6 +118,11 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         return None if self._is_unbounded else reference_need(as_threat(self.threat))
 
     @property
+    def _needs_labels(self) -> bool:
+        """Whether the reference data must come with labels."""
+        return False
+
+    @property
     def _has_reference(self) -> bool:
         return hasattr(self, "_budget")
 
@@ -133,40 +138,39 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
     def _attack(self, model: Any, X: Any, y: Any = None) -> Any:
         """Return adversarial rows for any fitted `model`, in the container of `X`."""
         self._check_parameters()
-        _require_classifier(model)
         budget = self._budget if self._has_reference else self._resolve(None, X)
         table = Table.of(X, budget.schema)
-        victim = self._victim(model, table)
-        labels = victim.labels(y)
-        attacked = budget.attacked(labels, _known_labels(victim, labels))
-        if victim.classes is not None:
-            attacked &= victim.positions(labels) >= 0  # other rows are wrong wherever they go
-        region = Region(budget, table.values, attacked)
-        target = Target(victim, np.arange(len(labels)), region, labels, self._seed())
+        target = self._target(model, table, y, budget)
         if not budget.movable.any():
             return table.restore(table.values)
         points = self._search(target)
         if any(dtype != np.float64 for dtype in table.dtypes):
-            for part in target.chunks():
+            for part in target.chunks(target.rows):
                 points[part] = _keep_dtypes(target[part], points[part])
         return table.restore(points)
 
     def _learn(self, table: Table, y: Any) -> None:
         """Read from the reference what the attack needs besides the threat."""
 
-    def _victim(self, model: Any, table: Table) -> Victim:
-        """Open the model for questions, or refuse one that this attack cannot work on."""
-        return Victim(model, table)
+    def _target(self, model: Any, table: Table, y: Any, budget: Budget) -> Target:
+        """Aim at all of a table's rows, or refuse a model that this attack cannot work on."""
+        victim = open_victim(model, table, y)
+        labels = predicted_labels(victim) if y is None else victim.labels(y)
+        known = victim.classes.tolist()
+        if (labels < 0).any():
+            known += np.unique(np.ravel(y)[labels < 0]).tolist()
+        by_class = budget.attacked(victim.classes, np.array(known, dtype=object))
+        # A row whose label the model has never seen is wrong wherever it goes.
+        region = Region(budget, table.values, by_class[labels] & (labels >= 0))
+        return Target(victim, np.arange(len(labels)), region, labels, self._seed())
 
     def _search(self, target: Target) -> np.ndarray:
         """Return a reachable point for each row, from `_propose` on chunks of the attacked ones."""
-        points = target.region.values.copy()
-        attacked = np.flatnonzero(target.region.attacked)
-        for part in tqdm(
-            list(target.chunks(len(attacked))), type(self).__name__, disable=not self.verbose
-        ):
-            chunk = target[attacked[part]]
-            points[attacked[part]] = chunk.region.project(self._propose(chunk))
+        points = np.array(target.region.values, order="C")
+        parts = target.chunks(np.flatnonzero(target.region.attacked))
+        for part in tqdm(parts, type(self).__name__, disable=not self.verbose):
+            chunk = target[part]
+            points[part] = chunk.region.project(self._propose(chunk))
         return points
 
     def _propose(self, target: Target) -> np.ndarray:
@@ -185,7 +189,7 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         return replace(budget, down=moves, up=moves)
 
     def _seed(self) -> int:
-        state = getattr(self, "random_state", None)
+        state = getattr(self, "random_state", 0)
         if state is None:
             return int(np.random.default_rng().integers(2**31))
         return int(check_random_state(state).randint(2**31 - 1))
@@ -200,35 +204,11 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         return tags
 
 
-def _require_classifier(model: Any) -> None:
-    predicts = hasattr(model, "predict") or hasattr(model, "predict_proba")
-    if not predicts or (isinstance(model, BaseEstimator) and is_regressor(model)):
-        raise TypeError(
-            f"An attack needs a classifier with predict or predict_proba, got {model!r}. "
-            "The model comes first: pass a threat as threat=."
-        )
-
-
-def _is_fitted(model: Any) -> bool:
-    if not isinstance(model, BaseEstimator) or not hasattr(model, "fit"):
-        return True
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _known_labels(victim: Victim, labels: np.ndarray | None) -> np.ndarray:
-    known = [np.unique(part).tolist() for part in (victim.classes, labels) if part is not None]
-    return np.array(list(dict.fromkeys(label for part in known for label in part)), dtype=object)
-
-
 def _keep_dtypes(target: Target, points: np.ndarray) -> np.ndarray:
     """Round points to what their columns can store, except where that undoes the attack."""
     clean = target.region.values
     rounded = target.region.storable(points, target.victim.table.dtypes)
-    if target.victim.needs_own_dtype:
+    if takes_only_float32(target.victim):
         return rounded
     changed = _differ(rounded, points)
     erased = changed & ~_differ(rounded, clean)

@@ -1,14 +1,19 @@
-"""Hill climbing on a model's own answers."""
+"""Searches that use only a model's own answers."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from skrobust.attacks._target import Target
-from skrobust.threat._budget import Budget
 from skrobust.threat._region import Region
 
 CANDIDATES_PER_CALL = 10
+
+# Most adversarial rows lie on the faces of the region, but trees and bins hide some inside.
+_SHARE_AT_LIMITS = 0.75
+_MOST_SPENT_ON_SWEEP = 0.7
+_NO_CUTS = np.empty(0)
 
 
 class Climb:
@@ -17,24 +22,25 @@ class Climb:
     def __init__(self, target: Target, start: np.ndarray | None = None) -> None:
         self.target = target
         self.points = (target.region.values if start is None else start).copy()
-        self.margins = target.victim.margins(self.points, target.rows, target.labels)
+        self.margins = target.margins(self.points)
         self.active = np.flatnonzero(~target.is_wrong(self.points))
         self._region = target.region[self.active]
+
+    @property
+    def is_over(self) -> bool:
+        return not len(self.active) or self.target.is_late
 
     def attempt(self, vary: Callable[[Region, np.ndarray], np.ndarray]) -> None:
         """Try ``vary(region, points)``, of shape (n_candidates, n_active, n_columns).
 
         A tie is accepted, which lets the search wander over the flat parts of trees and bins.
         """
-        if not len(self.active):
+        if self.is_over:
             return
         candidates = vary(self._region, self.points[self.active])
         repeated = np.tile(self.active, len(candidates))
-        margins = self.target.victim.margins(
-            candidates.reshape(len(repeated), -1),
-            self.target.rows[repeated],
-            self.target.labels[repeated],
-        ).reshape(len(candidates), -1)
+        margins = self.target.margins(candidates.reshape(len(repeated), -1), repeated)
+        margins = margins.reshape(len(candidates), -1)
         best = margins.argmin(axis=0), np.arange(len(self.active))
         accepted = margins[best] <= self.margins[self.active]
         moved = self.active[accepted]
@@ -46,24 +52,54 @@ class Climb:
             self.active = np.setdiff1d(self.active, broken, assume_unique=True)
             self._region = self.target.region[self.active]
 
-    def sweep(self, column: int) -> None:
-        """Try each of the column's `sweep_values`."""
-        choices = sweep_values(self.target.region.budget, column)
-        for start in range(0, len(choices), CANDIDATES_PER_CALL):
-            self.attempt(_writing(column, choices[start : start + CANDIDATES_PER_CALL]))
+    def sweep(self, column: int, cuts: np.ndarray = _NO_CUTS) -> None:
+        """Try each choice of an `AnyOf` column; or both ends of a number, and the bins between.
+
+        Each of the sorted `cuts` is the last value of its bin.
+        """
+        region = self.target.region
+        lower, upper = region.lower[:, column], region.upper[:, column]
+        if column in region.budget.choices:
+            wanted = region.budget.choices[column][:, None]
+        else:
+            first, last = np.searchsorted(cuts, lower), np.searchsorted(cuts, upper)
+            inner = first + np.arange(1, (last - first).max())[:, None]
+            ends = np.append(np.floor(cuts) if region.budget.integer[column] else cuts, np.inf)
+            wanted = np.vstack([lower, upper, ends.take(inner, mode="clip")])
+        wanted = np.clip(wanted, lower, upper)
+        for start in range(0, len(wanted), CANDIDATES_PER_CALL):
+            cells = wanted[start : start + CANDIDATES_PER_CALL, self.active]
+            self.attempt(partial(_write, column, cells))
+
+    def search(self, n_queries: int, rng: np.random.Generator) -> np.ndarray:
+        """Sweep the columns if that is affordable, then redraw sets of them. Return the points."""
+        budget = self.target.region.budget
+        cost = 2 * budget.movable.sum() + sum(len(c) - 2 for c in budget.choices.values())
+        if self.target.has_scores and cost <= _MOST_SPENT_ON_SWEEP * n_queries:
+            n_queries -= cost
+            for column in rng.permutation(np.flatnonzero(budget.movable)):
+                self.sweep(column)
+        while n_queries > 0 and not self.is_over:
+            self.attempt(partial(_redraw, rng, min(n_queries, CANDIDATES_PER_CALL)))
+            n_queries -= CANDIDATES_PER_CALL
+        return self.points
 
 
-def sweep_values(budget: Budget, column: int) -> np.ndarray:
-    """Return every choice of an `AnyOf` column, or stand-ins for both ends of a numeric one."""
-    return budget.choices.get(column, np.array([-np.inf, np.inf]))
+def _write(column: int, cells: np.ndarray, _: Region, points: np.ndarray) -> np.ndarray:
+    candidates = np.repeat(points[None], len(cells), axis=0)
+    candidates[..., column] = cells
+    return candidates
 
 
-def _writing(column: int, wanted: np.ndarray) -> Callable[[Region, np.ndarray], np.ndarray]:
-    def vary(region: Region, points: np.ndarray) -> np.ndarray:
-        candidates = np.repeat(points[None], len(wanted), axis=0)
-        candidates[..., column] = np.clip(
-            wanted[:, None], region.lower[:, column], region.upper[:, column]
-        )
-        return candidates
-
-    return vary
+def _redraw(rng: np.random.Generator, count: int, region: Region, points: np.ndarray) -> np.ndarray:
+    """Return `count` variants of the points, each with from one to all movable columns redrawn."""
+    movable = np.flatnonzero(region.budget.movable)
+    candidates = np.repeat(points[None], count, axis=0)
+    for candidate in candidates:
+        size = min(int((len(movable) + 1) ** rng.random() * 1.5), len(movable))
+        columns = rng.choice(movable, size, replace=False)
+        shares = rng.random(points.shape[1])
+        at_limit = rng.random(points.shape[1]) < _SHARE_AT_LIMITS
+        at_limit[list(region.budget.choices)] = False
+        candidate[:, columns] = region.at(np.where(at_limit, shares.round(), shares))[:, columns]
+    return candidates

@@ -1,18 +1,13 @@
 """A search that needs nothing of a model but its predictions."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from skrobust._support import check_number
 from skrobust.attacks._base import BaseAttack
-from skrobust.attacks._climb import CANDIDATES_PER_CALL, Climb, sweep_values
+from skrobust.attacks._climb import Climb
 from skrobust.attacks._target import Target
-from skrobust.threat._region import Region
-
-# Most adversarial rows lie on the faces of the region, but trees and bins hide some inside.
-_SHARE_AT_LIMITS = 0.75
 
 
 class RandomSearch(BaseAttack):
@@ -75,29 +70,4 @@ class RandomSearch(BaseAttack):
         check_number("n_queries", self.n_queries, low=1, integer=True)
 
     def _propose(self, target: Target) -> np.ndarray:
-        rng = np.random.default_rng(target.seed)
-        budget, climb, left = target.region.budget, Climb(target), self.n_queries
-        movable = np.flatnonzero(budget.movable)
-        sweep_cost = sum(len(sweep_values(budget, column)) for column in movable)
-        if target.victim.has_scores and sweep_cost <= 0.7 * left:
-            left -= sweep_cost
-            for column in rng.permutation(movable):
-                climb.sweep(column)
-        while left > 0 and len(climb.active):
-            climb.attempt(partial(_redraw, rng, min(left, CANDIDATES_PER_CALL)))
-            left -= CANDIDATES_PER_CALL
-        return climb.points
-
-
-def _redraw(rng: np.random.Generator, count: int, region: Region, points: np.ndarray) -> np.ndarray:
-    """Return `count` variants of the points, each with from one to all movable columns redrawn."""
-    movable = np.flatnonzero(region.budget.movable)
-    candidates = np.repeat(points[None], count, axis=0)
-    for candidate in candidates:
-        size = min(int((len(movable) + 1) ** rng.random() * 1.5), len(movable))
-        columns = rng.choice(movable, size, replace=False)
-        shares = rng.random(points.shape[1])
-        at_limit = rng.random(points.shape[1]) < _SHARE_AT_LIMITS
-        at_limit[list(region.budget.choices)] = False
-        candidate[:, columns] = region.at(np.where(at_limit, shares.round(), shares))[:, columns]
-    return candidates
+        return Climb(target).search(self.n_queries, np.random.default_rng(target.seed))

@@ -1,0 +1,71 @@
+"""What the attacks that look for the smallest move share."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skrobust._table import Table
+from skrobust._victim._gradient import Gradient
+from skrobust.attacks._gradient_base import BaseGradientAttack, Probe
+from skrobust.attacks._target import Target
+from skrobust.threat._region import Region
+
+_RADII = (0.03, 0.1, 0.3, 1.0, 4.0)  # of the boxes searched without a gradient, in ranges
+_BISECTIONS = 12
+
+
+class BaseMinimalAttack(BaseGradientAttack):
+    """A gradient attack that needs no threat, and leaves alone the rows that it cannot flip."""
+
+    _may_be_unbounded = True
+
+    def _learn(self, table: Table, y: Any) -> None:
+        high, low = np.fmax.reduce(table.values), np.fmin.reduce(table.values)
+        self._ranges = np.where(high > low, high - low, np.where(np.abs(high) > 0, np.abs(high), 1))
+
+    def _fall_back(self, target: Target) -> np.ndarray:
+        """Search ever larger boxes, then draw each counterexample back toward its row."""
+        clean, budget = target.region.values, target.region.budget
+        budgets = [budget]
+        if self._is_unbounded:
+            units = np.where(budget.movable, self._ranges if self._has_reference else 1.0, 0)
+            relative = np.full(len(units), not self._has_reference)
+            budgets = [
+                replace(budget, down=r * units, up=r * units, relative=relative) for r in _RADII
+            ]
+        found, alive = clean.copy(), np.arange(len(target))
+        for box in budgets:
+            part = replace(target, region=replace(target.region, budget=box))[alive]
+            points = super()._fall_back(part)
+            broken = part.is_wrong(points)
+            found[alive[broken]], alive = points[broken], alive[~broken]
+            if not len(alive):
+                break
+        near = clean.copy()
+        near[:, list(budget.choices)] = found[:, list(budget.choices)]
+        for _ in range(_BISECTIONS):
+            middle = target.region.project((near + found) / 2)
+            broken = target.is_wrong(middle)
+            found[broken], near[~broken] = middle[broken], middle[~broken]
+        return found
+
+
+def open_slopes(gradient: Gradient, position: np.ndarray, region: Region, units: Any) -> np.ndarray:
+    """Return the gradient per unit of each cell; zero where the threat allows no further move."""
+    cells = gradient.cells
+    has_room = np.where(cells > 0, position < region.upper, position > region.lower)
+    return np.where(has_room, cells * units, 0)
+
+
+def switch_if_short(
+    position: np.ndarray, gradient: Gradient, probe: Probe, gaps: np.ndarray, region: Region
+) -> None:
+    """Make the best change of an `AnyOf` cell in rows whose numbers cannot close their `gaps`."""
+    if not gradient.switches:
+        return
+    room = np.where(gradient.cells > 0, region.upper, region.lower) - probe.points
+    is_short = np.nansum(room * gradient.cells, axis=1) < gaps
+    best = np.argmax([gains for _, gains in gradient.switches.values()], axis=0)
+    for index, (column, (values, _)) in enumerate(gradient.switches.items()):
+        np.copyto(position[:, column], values, where=is_short & (best == index))

@@ -1,0 +1,98 @@
+"""Turn whatever the user calls a classifier into a `Victim` that can be asked about any rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_regressor
+from sklearn.compose import make_column_transformer
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from skrobust._table import Schema, Table
+from skrobust._victim import Victim, unwrap
+from skrobust._victim._gradient_heads import is_skorch
+from skrobust._victim._pinned import pinned
+
+_QUESTIONS = ("predict", "predict_proba", "decision_function")
+
+
+def default_victim(schema: Schema) -> Pipeline:
+    """Return an unfitted logistic regression that accepts columns of the given kinds."""
+    numeric = [SimpleImputer(keep_empty_features=True), StandardScaler()]
+    is_categorical = schema.is_categorical
+    if not is_categorical.any():
+        return make_pipeline(*numeric, LogisticRegression())
+    columns = make_column_transformer(
+        (make_pipeline(*numeric), np.flatnonzero(~is_categorical).tolist()),
+        (OneHotEncoder(handle_unknown="ignore"), np.flatnonzero(is_categorical).tolist()),
+    )
+    return make_pipeline(columns, LogisticRegression())
+
+
+def require_classifier(model: Any) -> None:
+    predicts = hasattr(model, "predict") or hasattr(model, "predict_proba")
+    if not predicts or (isinstance(model, BaseEstimator) and is_regressor(model)):
+        raise TypeError(
+            f"An attack's estimator must be a classifier with predict or predict_proba, got "
+            f"{model!r}. A threat is passed as threat=."
+        )
+
+
+def is_fitted(model: Any) -> bool:
+    if not isinstance(model, BaseEstimator) or not hasattr(model, "fit"):
+        return True
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
+
+
+def open_victim(model: Any, table: Table, y: Any) -> Victim:
+    require_classifier(model)
+    if not is_fitted(model):
+        check_is_fitted(model)
+    if not hasattr(model, "predict") or not hasattr(unwrap(model)[1], "classes_"):
+        model = _Completed(model, table.source, y)
+    victim = Victim.of(pinned(model, table.source), table)
+    if takes_only_float32(victim):
+        return replace(victim, model=_InFloat32(victim.model))
+    return victim
+
+
+def takes_only_float32(victim: Victim) -> bool:
+    """Tell whether the model is a skorch network on float32 rows: it refuses any others."""
+    return is_skorch(victim.estimator) and set(victim.table.dtypes) == {np.dtype(np.float32)}
+
+
+@dataclass(frozen=True)
+class _InFloat32:
+    model: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _QUESTIONS:
+            raise AttributeError(name)
+        method = getattr(self.model, name)
+        return lambda X: method(X.astype(np.float32))
+
+
+class _Completed:
+    """Supplies ``predict`` and ``classes_`` for an object that lacks one or both."""
+
+    def __init__(self, model: Any, X: Any, y: Any) -> None:
+        self._model = model
+        if hasattr(model, "predict") and not hasattr(model, "classes_"):
+            # Its scores are of no use: nothing tells which belongs to which label.
+            self.classes_ = np.union1d(model.predict(X), model.predict(X) if y is None else y)
+            self.predict = model.predict
+            return
+        self.predict_proba = model.predict_proba
+        self.classes_ = np.asarray(
+            model.classes_ if hasattr(model, "classes_") else range(model.predict_proba(X).shape[1])
+        )
+        self.predict = lambda X: self.classes_[model.predict_proba(X).argmax(axis=1)]
