@@ -1,0 +1,18 @@
+"""Robustness as a number: functions for one model, and scorers for model selection."""
+
+from skrobust.metrics._attacked import make_attack_scorer, robust_accuracy
+from skrobust.metrics._certified import adversarial_accuracy, make_certified_scorer
+from skrobust.metrics._delta import delta_robustness
+from skrobust.metrics._drifted import make_drift_scorer
+from skrobust.metrics._regret import make_regret_scorer, max_regret
+
+__all__ = [
+    "adversarial_accuracy",
+    "delta_robustness",
+    "make_attack_scorer",
+    "make_certified_scorer",
+    "make_drift_scorer",
+    "make_regret_scorer",
+    "max_regret",
+    "robust_accuracy",
+]

@@ -1,0 +1,69 @@
+"""The D-Layers paper's definition of a robust model."""
+
+from typing import Any
+
+from sklearn.metrics import accuracy_score
+
+from skrobust._support import check_number
+from skrobust.attacks._base import BaseAttack
+from skrobust.drift._base import BaseDrift
+from skrobust.metrics._attacked import make_attack_scorer
+from skrobust.metrics._certified import make_certified_scorer
+from skrobust.metrics._drifted import make_drift_scorer
+
+
+def delta_robustness(
+    model: Any,
+    X: Any,
+    y: Any,
+    perturbation: Any,
+    *,
+    reference: Any = None,
+    baseline: float | None = None,
+    sample_weight: Any = None,
+) -> float:
+    """Return the least delta for which the model is delta-robust: the accuracy that it loses.
+
+    By Definition 3 of the D-Layers paper, a model with test accuracy D is robust if its accuracy on
+    the perturbed rows is at least D - delta. Its test at 25% is ``delta_robustness(...) <= 0.25``.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : array or DataFrame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    perturbation : attack, drift, ThreatModel or float
+        With an attack the loss is found, and the true one may be greater. With a threat it is
+        proven to be no greater.
+    reference : X or (X, y), default=None
+        The data that ranges, categories and scales come from.
+    baseline : float, default=None
+        The accuracy D. None means the model's own on the clean rows. The paper's Table 2 holds
+        every model to the accuracy of an undefended network.
+    sample_weight : array of shape (n_samples,), default=None
+
+    Returns
+    -------
+    float
+        From 0 to 1; smaller is better.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsClassifier
+    >>> from skrobust.drift import AffineDrift
+    >>> from skrobust.metrics import delta_robustness
+    >>> X, y = [[0.0], [4.0], [6.0], [10.0]], [0, 0, 1, 1]
+    >>> delta_robustness(KNeighborsClassifier(1).fit(X, y), X, y, AffineDrift())
+    0.25
+    """
+    check_number("baseline", baseline, high=1, optional=True)
+    if isinstance(perturbation, BaseAttack):
+        scorer = make_attack_scorer(perturbation, reference=reference)
+    elif isinstance(perturbation, BaseDrift):
+        scorer = make_drift_scorer(perturbation, reference=reference)
+    else:
+        scorer = make_certified_scorer(perturbation, reference=reference)
+    perturbed = scorer(model, X, y, sample_weight)
+    if baseline is None:
+        baseline = accuracy_score(y, model.predict(X), sample_weight=sample_weight)
+    return max(0.0, float(baseline) - perturbed)

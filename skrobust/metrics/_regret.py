@@ -1,0 +1,182 @@
+"""Max regret."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import check_random_state
+
+from skrobust._support import check_choice, check_number
+from skrobust._table import Table
+from skrobust.attacks import StrongestAttack
+from skrobust.attacks._opening import open_victim
+from skrobust.metrics._attacked import own_attack
+from skrobust.metrics._regret_search import RegretSearch
+from skrobust.metrics._scorer import Scorer, own_threat
+from skrobust.threat._budget import Budget, resolve
+from skrobust.threat._region import Region
+
+# The oracle's depth, the number of perturbations, and whether the worst case is one more.
+_PROTOCOLS = {"default": (4, 100, True), "published": (None, 100_000, False)}
+
+
+class RegretScorer(Scorer):
+    def __init__(
+        self,
+        threat: Any,
+        reference: Any,
+        oracle: Any,
+        n_perturbations: int | None,
+        worst_case: bool | None,
+        protocol: str,
+        random_state: Any,
+    ) -> None:
+        super().__init__(f"make_regret_scorer({threat!r})", None, reference)
+        check_choice("protocol", protocol, _PROTOCOLS)
+        check_choice("worst_case", worst_case, [None, True, False])
+        depth, default_count, default_worst_case = _PROTOCOLS[protocol]
+        worst_case = default_worst_case if worst_case is None else worst_case
+        self._count = default_count if n_perturbations is None else n_perturbations
+        check_number("n_perturbations", self._count, low=0 if worst_case else 1, integer=True)
+        self._threat = own_threat(threat, reference)
+        generator = np.random.RandomState() if random_state is None else random_state
+        self._seed = int(check_random_state(generator).randint(2**31 - 1))
+        self._oracle = _seeded(
+            DecisionTreeClassifier(max_depth=depth) if oracle is None else oracle
+        )
+        self._attack = None
+        if worst_case:
+            attack = StrongestAttack(threat=threat, random_state=self._seed)
+            self._attack = own_attack(attack, reference)
+
+    def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
+        budget = (
+            self._threat if isinstance(self._threat, Budget) else resolve(self._threat, None, X)
+        )
+        table = Table.of(X, budget.schema)
+        victim = open_victim(model, table, y)
+        labels = victim.labels(y)
+        # Each label that the model lacks is still a class of its own to the oracle.
+        labels = np.where(labels < 0, -1 - np.unique(y, return_inverse=True)[1], labels)
+        region = Region(budget, table.values, budget.attacked(y, victim.classes))
+        worst_case = None
+        if self._attack is not None:
+            worst_case = table.schema.encode(self._attack._attack(model, X, y))
+        search = RegretSearch(victim, region, labels, weights, self._oracle, self._seed)
+        return -search.run(self._count, worst_case)
+
+
+def _seeded(oracle: Any) -> Any:
+    """Return a copy of `oracle` that scores a perturbation the same every time."""
+    if not isinstance(oracle, BaseEstimator) or not is_classifier(oracle):
+        raise TypeError(f"oracle must be a scikit-learn classifier, got {oracle!r}.")
+    unseeded = [
+        name
+        for name, value in oracle.get_params().items()
+        if name.endswith("random_state") and value is None
+    ]
+    return clone(oracle).set_params(**dict.fromkeys(unseeded, 0))
+
+
+def make_regret_scorer(
+    threat: Any,
+    *,
+    reference: Any = None,
+    oracle: Any = None,
+    n_perturbations: int | None = None,
+    worst_case: bool | None = None,
+    protocol: str = "default",
+    random_state: Any = 0,
+) -> Scorer:
+    """Make a scorer of `max_regret`, negated so that greater is better.
+
+    Parameters
+    ----------
+    threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+        As for `max_regret`. Every model that it scores meets the same random perturbations.
+
+    Returns
+    -------
+    callable
+        ``scorer(model, X, y, sample_weight=None)``, for any ``scoring=`` argument.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skrobust.metrics import make_regret_scorer
+    >>> X, y = [[0.0], [4.0], [6.0], [10.0]], [0, 0, 1, 1]
+    >>> make_regret_scorer(0.2, reference=X)(LogisticRegression().fit(X, y), X, y)
+    -0.5
+    """
+    return RegretScorer(
+        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+    )
+
+
+def max_regret(
+    model: Any,
+    X: Any,
+    y: Any,
+    threat: Any,
+    *,
+    reference: Any = None,
+    oracle: Any = None,
+    n_perturbations: int | None = None,
+    worst_case: bool | None = None,
+    protocol: str = "default",
+    sample_weight: Any = None,
+    random_state: Any = 0,
+) -> float:
+    """Search for the most accuracy that the model loses to one fitted on the perturbed rows.
+
+    A perturbation moves every row within the threat. Its regret is the accuracy of the `oracle`,
+    fitted and scored on the moved rows, less the model's, or 0 if the model does better. The
+    maximum is searched for, not proven: the true one is at least this.
+
+    The oracle's scores are cached, so that further models on the same rows cost little more than
+    their predictions.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : array or DataFrame of shape (n_samples, n_features)
+    y : array of shape (n_samples,)
+    threat : ThreatModel or float
+        What the attacker may do.
+    reference : X or (X, y), default=None
+        The data that ranges and categories come from. It is needed unless the threat is stated in
+        full.
+    oracle : classifier, default=None
+        What the model is compared with. It is given floats, with categories as codes and gaps as
+        NaN. None means a CART of depth 4.
+    n_perturbations : int, default=None
+        How many perturbations are drawn uniformly. None means 100.
+    worst_case : bool, default=None
+        Whether to try the model's own worst perturbation too, from `StrongestAttack`. None means
+        True. Random perturbations alone miss most of the harm.
+    protocol : {"default", "published"}, default="default"
+        "published" gives the three parameters above the defaults of the CoEvoRDT study: an unpruned
+        CART, 100,000 perturbations and no worst case. That CART fits continuous rows perfectly, so
+        regret is then the greatest error rate.
+    sample_weight : array of shape (n_samples,), default=None
+    random_state : int, RandomState or None, default=0
+        Seeds the perturbations. It is fixed by default, so that calls can be compared.
+
+    Returns
+    -------
+    float
+        From 0 to 1; smaller is better.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skrobust.metrics import max_regret
+    >>> X, y = [[0.0], [4.0], [6.0], [10.0]], [0, 0, 1, 1]
+    >>> max_regret(LogisticRegression().fit(X, y), X, y, 0.2, reference=X)
+    0.5
+    """
+    scorer = RegretScorer(
+        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+    )
+    return -scorer(model, X, y, sample_weight)
