@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import _safe_indexing, gen_batches
 
 from skrobust._table import Table
 from skrobust._victim._bisect import last_before_crossing
-from skrobust._victim._steps import Kind, Landmark, Origin, trace
+from skrobust._victim._features import input_schema, read_features
+from skrobust._victim._steps import Kind, Landmark, Origin, looked_up, trace
 from skrobust.threat._region import Region
 
 _CELLS_PER_PROBE = 2**22
@@ -61,7 +61,7 @@ class Reach:
 class Preprocessing:
     """Encoded raw rows in, the final estimator's features out. Each depends on one raw column.
 
-    Features are float64. If the final estimator is one of ours they are in its ``_schema``'s codes.
+    Features are float64. If the final estimator takes categories, they are in its own codes.
     The steps compute in float64, unless `as_stored`: then raw values are first rounded to the
     table's dtypes, in which the steps then compute.
 
@@ -71,6 +71,8 @@ class Preprocessing:
         The raw column of each feature.
     kind : ndarray of shape (n_features,)
         A `Kind` per feature. It is LOOKUP for all features of a categorical column.
+    schema : Schema or None
+        Those codes.
     """
 
     def __init__(
@@ -78,14 +80,16 @@ class Preprocessing:
     ) -> None:
         self._steps, self._estimator = steps, estimator
         self.table = table if as_stored or not steps else _in_double_precision(table)
-        self._as_stored = as_stored and bool(steps)
+        self._as_stored = as_stored
         self._origins = [
             Origin(column, Kind.IDENTITY if known is None else Kind.LOOKUP)
             for column, known in enumerate(table.schema.categories)
         ]
-        if steps:
-            sample = self.table.restore(table.values[:1], slice(1))
-            self._origins = trace(steps, self._origins, lambda X: X, sample)
+        sample = self.table.restore(table.values[:1], slice(1))
+        self._origins = trace(steps, self._origins, lambda X: X, sample)
+        self.schema = input_schema(estimator, self._through_steps(sample))
+        if self.schema is not None:
+            self._origins = looked_up(self._origins, self.schema.categories, self._through_steps)
         self.source = np.array([origin.column for origin in self._origins], dtype=np.intp)
         self.kind = np.array([origin.kind for origin in self._origins], dtype=np.intp)
 
@@ -97,11 +101,14 @@ class Preprocessing:
         """Return the features of `values`, which stand for the table's `rows`. Do not write to it."""
         if not self._steps and not self.kind.any():
             return values
-        X = self._container(values, rows)
-        with np.errstate(all="ignore"):
-            for step in self._steps:
-                X = step.transform(X)
-        return read_features(self._estimator, X)
+        X = self._through_steps(self._container(values, rows))
+        return read_features(self._estimator, X, self.schema)
+
+    def final_input(self, n_rows: int) -> Any:
+        """Return the first clean rows in the container that the final estimator is given."""
+        X = self._through_steps(self.table.restore(self.table.values[:n_rows], slice(n_rows)))
+        is_widened = isinstance(X, np.ndarray) and X.dtype.kind in "iu" and not self._as_stored
+        return X.astype(np.float64) if is_widened else X
 
     def probe(self, column: int, values: np.ndarray) -> np.ndarray:
         """Return ``features_of(column)`` at each of the raw `values`, none of which is missing."""
@@ -194,6 +201,12 @@ class Preprocessing:
         missing = np.isnan(region.values[:1]).ravel()
         return [c for c in columns if not missing[c] or not np.isnan(region.values[:, c]).all()]
 
+    def _through_steps(self, X: Any) -> Any:
+        with np.errstate(all="ignore"):
+            for step in self._steps:
+                X = step.transform(X)
+        return X
+
     def _landmarks(self, column: int) -> list[Landmark]:
         origins = (self._origins[feature] for feature in self.features_of(column))
         return list(dict.fromkeys(mark for origin in origins for mark in origin.landmarks))
@@ -202,14 +215,14 @@ class Preprocessing:
         def transform(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
             with np.errstate(all="ignore"):
                 X = landmark.feed(self._container(values, rows))
-            return read_features(None, _safe_indexing(X, [landmark.position], axis=1))
+            return read_features(None, _safe_indexing(X, [landmark.position], axis=1), None)
 
         return lambda _, x: self._evaluate(
             transform, np.full(len(x), column), np.zeros(len(x), dtype=np.intp), x
         )
 
     def _container(self, values: np.ndarray, rows: Any) -> Any:
-        if self._as_stored:
+        if self._as_stored and self._steps:
             values = values.copy()
             for column, dtype in enumerate(self.table.dtypes):
                 cells = values[:, column]
@@ -285,14 +298,3 @@ def _in_double_precision(table: Table) -> Table:
     else:
         source = source.with_columns(source.to_series(at).cast(float) for at in narrow)
     return Table(source, table.schema, table.values)
-
-
-def read_features(estimator: Any, X: Any) -> np.ndarray:
-    """Return the numbers that `estimator` sees when it is given `X`."""
-    if hasattr(estimator, "_schema"):
-        return estimator._schema.encode(X)
-    if sparse.issparse(X):
-        return X.toarray().astype(np.float64, copy=False)
-    if isinstance(X, pd.DataFrame):
-        return X.to_numpy(np.float64, na_value=np.nan)
-    return np.asarray(X, dtype=np.float64)

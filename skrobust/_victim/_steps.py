@@ -6,6 +6,7 @@ No step's arithmetic is written again here. Values always come from its own ``tr
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import zip_longest
 from numbers import Real
 from typing import Any
 
@@ -72,6 +73,16 @@ def trace(steps: list[Any], origins: list[Origin], feed: Feed, sample: Any) -> l
         if np.shape(feed(sample))[1:] != (len(origins),):
             raise _opaque(step)
     return origins
+
+
+def looked_up(origins: list[Origin], categories: Any, feed: Feed) -> list[Origin]:
+    """Allow for a final estimator that takes some of its inputs as `categories`."""
+    return [
+        origin.then(Kind.LOOKUP, Landmark(None, feed, position, _either_side(known)))
+        if known is not None and origin.kind != Kind.LOOKUP
+        else origin
+        for position, (origin, known) in enumerate(zip_longest(origins, categories[: len(origins)]))
+    ]
 
 
 def _after(step: Any, feed: Feed) -> Feed:

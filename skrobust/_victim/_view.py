@@ -1,12 +1,13 @@
 """A fitted model, together with the table that it is asked about."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
@@ -25,7 +26,8 @@ class Victim:
     Attributes
     ----------
     model : object
-        What answers: the user's own object.
+        What answers: the user's own object. If that is a D2 network, which may re-bin each call, it
+        is a copy that keeps the cut-points of the clean table: the attacker owns a row, not a batch.
     table : Table
     steps : list
         The fitted transformers before the final estimator; empty if there is no Pipeline.
@@ -55,6 +57,10 @@ class Victim:
             raise TypeError(f"Expected a fitted classifier with predict and classes_, got {name}.")
         if isinstance(classes, list) and np.ndim(classes[0]):
             raise TypeError(f"This {name} has several outputs; only one label a row is supported.")
+        if hasattr(estimator, "_pinned"):
+            X = reduce(lambda X, step: step.transform(X), steps, table.source)
+            if (pinned := estimator._pinned(X)) is not estimator:
+                model, estimator = make_pipeline(*steps, pinned) if steps else pinned, pinned
         return cls(model, table, steps, estimator, np.asarray(classes))
 
     @cached_property
@@ -72,7 +78,7 @@ class Victim:
         check_consistent_length(self.table.values, y)
         if pd.isna(y).any():
             raise ValueError("Input y contains NaN or another missing label.")
-        labels = self._positions(y)
+        labels = self.positions(y)
         if labels.max() < 0:
             raise ValueError(
                 f"The model's classes are {self.classes.tolist()[:20]}, "
@@ -86,7 +92,7 @@ class Victim:
 
     def predict_container(self, X: Any) -> np.ndarray:
         """Do the same for rows that are already in the user's container."""
-        return self._positions(np.ravel(self.model.predict(X)))
+        return self.positions(np.ravel(self.model.predict(X)))
 
     def scores(self, values: np.ndarray | None = None, rows: Any = None) -> np.ndarray:
         """Return a score per class: probabilities, or else decision values, or else 0 and 1."""
@@ -104,7 +110,8 @@ class Victim:
     def _container(self, values: np.ndarray | None, rows: Any) -> Any:
         return self.table.source if values is None else self.table.restore(values, rows)
 
-    def _positions(self, labels: np.ndarray) -> np.ndarray:
+    def positions(self, labels: np.ndarray) -> np.ndarray:
+        """Return the position of each label in `classes`; -1 for an unknown one."""
         classes = self.classes.tolist()
         if labels.dtype.kind in "iub" and classes == list(range(len(classes))):
             positions = labels.astype(np.intp)

@@ -17,7 +17,7 @@ from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
 from skrobust.certify._prover import BROKEN, ROBUST, STUCK
 from skrobust.certify._schedule import settle
-from skrobust.threat._budget import resolve
+from skrobust.threat._budget import Budget, resolve
 from skrobust.threat._region import Region
 
 _CELLS_PER_CHECK = 2**22
@@ -79,13 +79,13 @@ def certify(
     check_number("time_limit", time_limit, optional=True)
     check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
     deadline = None if time_limit is None else time.monotonic() + time_limit
-    budget = resolve(threat, reference, X)
+    budget = threat if isinstance(threat, Budget) else resolve(threat, reference, X)
     table = Table.of(X, budget.schema)
     victim = Victim.of(model, table)
     labels = victim.labels(y)
     region = Region(budget, table.values, budget.attacked(np.ravel(y), victim.classes))
+    prover = prover_for(victim, region)  # first, since a malformed model may hang in predict
     right = victim.predict() == labels
-    prover = prover_for(victim, region)
 
     points = np.array(table.values, order="C")
     verdicts = np.where(right, ROBUST, BROKEN).astype(np.int8)

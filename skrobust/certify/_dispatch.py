@@ -4,13 +4,18 @@ from collections.abc import Callable
 from typing import Any
 
 from skrobust._victim import UnsupportedModelError, Victim
+from skrobust._victim._tree_readers import is_tree_model
+from skrobust.certify._constant import ConstantProver, is_constant
 from skrobust.certify._linear import LinearProver, is_linear
 from skrobust.certify._prover import Prover
+from skrobust.certify._trees import TreeProver
 from skrobust.threat._region import Region
 
 # Pairs of a test on the final estimator and a factory. The first that suits is used.
 _PROVERS: list[tuple[Callable[[Any], bool], Callable[[Victim, Region], Prover]]] = [
+    (is_tree_model, TreeProver),
     (is_linear, LinearProver),
+    (is_constant, ConstantProver),
 ]
 
 

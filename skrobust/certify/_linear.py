@@ -71,12 +71,12 @@ class LinearProver:
                 loose = (np.where(weights > 0, high, low) - reach.clean) * weights
                 ceilings = np.where(self._peaks_inside, loose @ self._by_column, gains)
             proven &= (margin + ceilings.sum(axis=1) < -rounding) | (labels == rival)
-            proven |= ~gains.any(axis=1) & (low == high).all(axis=1)
             reached = np.where(labels == rival, -np.inf, margin + gains.sum(axis=1) + rounding)
             better = np.flatnonzero((reached >= 0) & (reached > best))
             best[better] = reached[better]
             moved = _fewest(gains[better], (2 * rounding - margin)[better])
             points[better] = np.where(moved, targets[better], region.values[better])
+        proven |= (low == high)[:, self._weights.any(axis=0)].all(axis=1)  # even on a tie
         return np.select([proven, best >= 0], [ROBUST, BROKEN], STUCK), points
 
     def _gains(
