@@ -16,6 +16,15 @@ from skrobust._victim._preprocessing import Preprocessing
 from skrobust._victim._unwrap import unwrap
 
 
+def check_labels(y: Any, table: Table) -> np.ndarray:
+    """Return `y` as an array with a label for each row of `table`."""
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(table.values, y)
+    if pd.isna(y).any():
+        raise ValueError("Input y contains NaN or another missing label.")
+    return y
+
+
 @dataclass(frozen=True, eq=False)
 class Victim:
     """Any fitted classifier, seen through rows that are encoded as those of `table` are.
@@ -74,10 +83,7 @@ class Victim:
 
     def labels(self, y: Any) -> np.ndarray:
         """Return the position in `classes` of each of the table's labels; -1 for an unknown one."""
-        y = column_or_1d(y, warn=True)
-        check_consistent_length(self.table.values, y)
-        if pd.isna(y).any():
-            raise ValueError("Input y contains NaN or another missing label.")
+        y = check_labels(y, self.table)
         labels = self.positions(y)
         if labels.max() < 0:
             raise ValueError(

@@ -11,13 +11,12 @@ from sklearn.utils import gen_batches
 from tqdm.auto import tqdm
 
 from skrobust._support import check_number
-from skrobust._table import Table
 from skrobust._victim import Victim
 from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
+from skrobust.certify._inputs import read_threat
 from skrobust.certify._prover import BROKEN, ROBUST, STUCK
 from skrobust.certify._schedule import settle
-from skrobust.threat._budget import Budget, resolve
 from skrobust.threat._region import Region
 
 _CELLS_PER_CHECK = 2**22
@@ -79,8 +78,7 @@ def certify(
     check_number("time_limit", time_limit, optional=True)
     check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
     deadline = None if time_limit is None else time.monotonic() + time_limit
-    budget = threat if isinstance(threat, Budget) else resolve(threat, reference, X)
-    table = Table.of(X, budget.schema)
+    budget, table = read_threat(threat, reference, X)
     victim = Victim.of(model, table)
     labels = victim.labels(y)
     region = Region(budget, table.values, budget.attacked(np.ravel(y), victim.classes))

@@ -1,0 +1,119 @@
+"""The cost of certificates: against predict, against Veritas, and on a deep forest."""
+
+import time
+
+import numpy as np
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from benchmarks._common import made_up, run, seconds
+from skrobust import ThreatModel
+from skrobust._support import import_optional
+from skrobust.certify import certify
+from skrobust.datasets import load_dataset, load_tree_task
+from skrobust.threat import AnyOf
+
+VERITAS_TASKS = ["diabetes", "breast-w", "ionosphere", "wine-quality", "spambase"]
+VERITAS_SECONDS_PER_ROW = 1.0
+
+
+def single_tree(options):
+    """certify against predict on 100,000 rows (target: a ratio of at most 10)"""
+    X, y = made_up(2000 if options.tiny else 120_000, 10)
+    X_train, X, y_train, y = train_test_split(X, y, train_size=1 / 6, random_state=0)
+    for depth in (4, 8, None):
+        tree = DecisionTreeClassifier(max_depth=depth, random_state=0).fit(X_train, y_train)
+        lower = certify(tree, X, y, 0.02, reference=X_train).lower
+        ours = seconds(lambda tree=tree: certify(tree, X, y, 0.02, reference=X_train))
+        predict = seconds(lambda tree=tree: tree.predict(X))
+        yield {
+            "depth": tree.get_depth(),
+            "proven": lower,
+            "predict_s": predict,
+            "certify_s": ours,
+            "ratio": ours / predict,
+        }
+
+
+def _veritas_verdicts(veritas, ensemble, X, y, epsilon):
+    """Return 1 for a row that Veritas proves robust, 0 for a broken one, -1 if it runs out of time."""
+    verdicts = np.full(len(X), -1)
+    negated = ensemble.negate_leaf_values()
+    for row, (x, label) in enumerate(zip(X, y, strict=True)):
+        config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
+        config.ignore_state_when_worse_than = config.stop_when_atleast_bound_better_than = 0.0
+        box = [veritas.Interval(value - epsilon, value + epsilon) for value in x]
+        search = config.get_search(negated if label else ensemble, box)
+        reason = search.step_for(VERITAS_SECONDS_PER_ROW, 20)
+        if search.num_solutions() and search.get_solution(0).output > 0:
+            verdicts[row] = 0
+        elif reason in (veritas.StopReason.NO_MORE_OPEN, veritas.StopReason.OPTIMAL):
+            verdicts[row] = 1
+    return verdicts
+
+
+def against_veritas(options):
+    """100 trees of depth 6, one thread (target: 3 times faster, no verdict differs)"""
+    veritas = import_optional("veritas", "This benchmark")
+    for name in ["made up"] if options.tiny else VERITAS_TASKS:
+        if options.tiny:
+            (X, y), epsilon = made_up(), 0.01
+        else:
+            task = load_tree_task(name, data_dir=options.data_dir)
+            X, y, epsilon = task.data, np.unique(task.target, return_inverse=True)[1], task.epsilon
+        X_train, X, y_train, y = train_test_split(X, y, test_size=0.2, random_state=0)
+        forest = RandomForestClassifier(max_depth=6, random_state=0).fit(X_train, y_train)
+        right = np.flatnonzero(forest.predict(X) == y)[:100]
+        X, y, threat = X[right], y[right], ThreatModel(epsilon, scale="absolute")
+        ensemble = veritas.get_addtree(forest, silent=True)
+        certify(forest, X[:1], y[:1], threat)
+        start = time.perf_counter()
+        ours = certify(forest, X, y, threat)
+        middle = time.perf_counter()
+        theirs = _veritas_verdicts(veritas, ensemble, X, y, epsilon)
+        end = time.perf_counter()
+        yield {
+            "task": name,
+            "rows": len(X),
+            "robust": ours.robust.sum(),
+            "undecided": ours.undecided.sum(),
+            "veritas_undecided": (theirs < 0).sum(),
+            "differ": (ours.robust & (theirs == 0)).sum() + (ours.broken & (theirs == 1)).sum(),
+            "certify_s": middle - start,
+            "veritas_s": end - middle,
+            "speed_up": (end - middle) / (middle - start),
+        }
+
+
+def deep_forest(options):
+    """A default RandomForest in a Pipeline, 10,000 rows of adult (target: under a minute)"""
+    if options.tiny:
+        (X, y), text, n_rows = made_up(), [], 50
+    else:
+        adult = load_dataset("adult", data_dir=options.data_dir)
+        X, y, n_rows = adult.data, adult.target, 10_000
+        text = list(X.select_dtypes(exclude="number"))
+    X_train, X, y_train, y = train_test_split(X, y, test_size=n_rows, random_state=0)
+    encode = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text),
+        remainder=StandardScaler(),
+    )
+    model = make_pipeline(encode, RandomForestClassifier(random_state=0)).fit(X_train, y_train)
+    threats = {
+        "0.01": ThreatModel(0.01),
+        "0.05": ThreatModel(0.05),
+        "0.05, two categories": ThreatModel(0.05, features=dict.fromkeys(text[:2], AnyOf())),
+    }
+    for name, threat in threats.items():
+        start = time.perf_counter()
+        found = certify(model, X, y, threat, reference=X_train)
+        spent = time.perf_counter() - start
+        yield {"threat": name, "lower": found.lower, "upper": found.upper, "seconds": spent}
+
+
+if __name__ == "__main__":
+    run([single_tree, against_veritas, deep_forest], __doc__)
