@@ -98,8 +98,8 @@ def _redraw(rng: np.random.Generator, count: int, region: Region, points: np.nda
     for candidate in candidates:
         size = min(int((len(movable) + 1) ** rng.random() * 1.5), len(movable))
         columns = rng.choice(movable, size, replace=False)
-        shares = rng.random(points.shape[1])
-        at_limit = rng.random(points.shape[1]) < _SHARE_AT_LIMITS
+        shares = rng.random(points.shape[1:])
+        at_limit = rng.random(points.shape[1:]) < _SHARE_AT_LIMITS
         at_limit[list(region.budget.choices)] = False
         candidate[:, columns] = region.at(np.where(at_limit, shares.round(), shares))[:, columns]
     return candidates

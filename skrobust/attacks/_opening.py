@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 from skrobust._table import Schema, Table
 from skrobust._victim import Victim, unwrap
 from skrobust._victim._gradient_heads import is_skorch
-from skrobust._victim._pinned import pinned
 
 _QUESTIONS = ("predict", "predict_proba", "decision_function")
 
@@ -59,7 +58,7 @@ def open_victim(model: Any, table: Table, y: Any) -> Victim:
         check_is_fitted(model)
     if not hasattr(model, "predict") or not hasattr(unwrap(model)[1], "classes_"):
         model = _Completed(model, table.source, y)
-    victim = Victim.of(pinned(model, table.source), table)
+    victim = Victim.of(model, table)
     if takes_only_float32(victim):
         return replace(victim, model=_InFloat32(victim.model))
     return victim

@@ -28,7 +28,7 @@ class PGD(BaseGradientAttack):
         The most steps in one run.
     step_size : float, default=0.25
         The length of a step, as a share of each cell's budget.
-    n_restarts : int, default=1
+    n_restarts : int, default=2
         The number of runs from random points. Zero gives the basic iterative method (BIM).
     gradient : {"straight_through", "masked"}, default="straight_through"
         What passes through bins. "masked" is the true gradient, zero, which hides every weakness
@@ -63,7 +63,7 @@ class PGD(BaseGradientAttack):
         *,
         n_steps: int = 20,
         step_size: float = 0.25,
-        n_restarts: int = 1,
+        n_restarts: int = 2,
         gradient: str = "straight_through",
         random_state: Any = None,
         verbose: int = 0,
@@ -92,7 +92,7 @@ class PGD(BaseGradientAttack):
             if not len(alive):
                 break
             part = target[alive]
-            start = part.region.at(rng.random(best.shape[1])) if run else part.region.values
+            start = part.region.at(rng.random(best.shape[1:])) if run else part.region.values
             aim = rivals[alive, (run - 1) % rivals.shape[1]] if run else None
             points, reached = self._run(part, start, aim)
             better = reached < margins[alive]

@@ -15,15 +15,15 @@ from tqdm.auto import tqdm
 from skrobust._support import check_number
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._gradient import Differentiable, NoGradientError
-from skrobust._victim._gradient_heads import has_gradient
+from skrobust._victim._gradient_heads import has_gradient, is_skorch
 from skrobust.attacks._base import BaseAttack
 from skrobust.attacks._bins import cut_points, search_bins
 from skrobust.attacks._climb import Climb
 from skrobust.attacks._deepfool import DeepFool
-from skrobust.attacks._exact import exact_verdicts
 from skrobust.attacks._neighbours import search_toward_rivals
 from skrobust.attacks._pgd import PGD
 from skrobust.attacks._target import Target
+from skrobust.certify import certify
 
 Stage = Callable[[Target], np.ndarray]
 
@@ -122,16 +122,31 @@ class StrongestAttack(BaseAttack):
 
     def _prove(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
         """Return the counterexamples known without a search, and which rows are still open."""
-        if self._certifies:
-            # On a network, the searches find counterexamples sooner than a long proof does.
-            share = 0.1 if has_gradient(target.victim.estimator) else 0.5
-            limit = None if self.time_limit is None else share * self.time_limit
+        if self._certifies and not is_skorch(target.victim.estimator):
             with suppress(UnsupportedModelError):
-                return exact_verdicts(target, limit, self.n_jobs, self.verbose)
+                return self._certify(target)
         points, is_open = np.array(target.region.values, order="C"), target.region.attacked.copy()
         for part in target.chunks(np.flatnonzero(is_open)):
             is_open[part] = ~target.is_wrong(points[part], part)
         return points, is_open
+
+    def _certify(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
+        victim, region = target.victim, target.region
+        # On a smooth network, gradients find counterexamples sooner than a long proof does.
+        share = 0.1 if has_gradient(victim.estimator) and not cut_points(target) else 0.5
+        classes = victim.classes[np.unique(target.labels[region.attacked])].tolist()
+        certificate = certify(
+            victim.model,
+            victim.table.source,
+            victim.classes[target.labels],
+            replace(region.budget, attacked_classes=tuple(classes)),
+            time_limit=None if self.time_limit is None else share * self.time_limit,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+        points = np.array(victim.table.schema.encode(certificate.X_adv), order="C")
+        points[~region.attacked] = region.values[~region.attacked]
+        return points, certificate.undecided & region.attacked
 
 
 def _stages(target: Target) -> Iterator[Stage]:
@@ -151,6 +166,6 @@ def _stages(target: Target) -> Iterator[Stage]:
 
 def _search_from(random_start: bool, target: Target) -> np.ndarray:
     rng, region = np.random.default_rng(target.seed), target.region
-    start = region.at(rng.random(region.values.shape[1])) if random_start else None
+    start = region.at(rng.random(region.values.shape[1:])) if random_start else None
     n_queries = int(np.clip(8 * region.budget.movable.sum(), 200, 2400))
     return Climb(target, start).search(n_queries, rng)
