@@ -3,6 +3,15 @@
 from skrobust._support._compile import kernel
 from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_number
+from skrobust._support._random import generator_from
 from skrobust._support._threads import ThreadMap, thread_pool
 
-__all__ = ["ThreadMap", "check_choice", "check_number", "import_optional", "kernel", "thread_pool"]
+__all__ = [
+    "ThreadMap",
+    "check_choice",
+    "check_number",
+    "generator_from",
+    "import_optional",
+    "kernel",
+    "thread_pool",
+]

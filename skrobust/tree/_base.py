@@ -1,9 +1,10 @@
 """What every fitted single tree can do."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -34,7 +35,77 @@ class BaseTreeClassifier(TunableThreatMixin, ClassifierMixin, BaseEstimator):
         leaves = self.apply(X)
         return self.classes_[self.tree_.value[:, 0].argmax(axis=1)][leaves]
 
+    @property
+    def categories_(self) -> list[tuple[Any, ...] | None]:
+        """Per column, its categories in the order that thresholds refer to; None if numeric."""
+        check_is_fitted(self, "tree_")
+        return list(self._schema.categories)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each column's share of the fall in Gini impurity over the clean training rows."""
+        check_is_fitted(self, "tree_")
+        tree = self.tree_
+        impurity = tree.weighted_n_node_samples * (1 - (tree.value[:, 0] ** 2).sum(axis=1))
+        splits = np.flatnonzero(tree.children_left >= 0)
+        below = impurity[tree.children_left[splits]] + impurity[tree.children_right[splits]]
+        falls = np.maximum(impurity[splits] - below, 0)
+        totals = np.bincount(tree.feature[splits], falls, self._schema.n_columns).astype(float)
+        return totals / totals.sum() if totals.any() else totals
+
+    def get_depth(self) -> int:
+        """Return the most splits between the root and a leaf."""
+        check_is_fitted(self, "tree_")
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
+        check_is_fitted(self, "tree_")
+        return self.tree_.n_leaves
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "tree_")
+
+    def _forget_fit(self) -> None:
+        """Start a fit, so that an interrupted one does not leave the old tree on new columns."""
+        self.__dict__.pop("tree_", None)
+
+    def _store(self, tree: Tree, schema: Schema, classes: np.ndarray) -> Self:
+        self.tree_, self._schema, self.classes_ = tree, schema, classes
+        return self
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+
+class FixedTreeClassifier(BaseTreeClassifier):
+    """A finished tree: what `from_json` returns, and what forests and a Hall of Fame are made of.
+
+    It predicts, and can be certified and exported, but it learns nothing: like scikit-learn's
+    ``FrozenEstimator`` it is its own clone, and `fit` leaves it as it is.
+
+    Examples
+    --------
+    >>> from skrobust.tree import RobustTreeClassifier, from_json, to_json
+    >>> from_json(to_json(RobustTreeClassifier().fit([[0], [1]], ["no", "yes"])))
+    FixedTreeClassifier()
+    """
+
+    @classmethod
+    def _of(cls, tree: Tree, schema: Schema, classes: np.ndarray) -> Self:
+        model = cls()._store(tree, schema, classes)
+        model.n_features_in_ = schema.n_columns
+        if schema.names is not None and all(isinstance(name, str) for name in schema.names):
+            model.feature_names_in_ = np.array(schema.names, dtype=object)
+        return model
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Return the tree unchanged."""
+        if not hasattr(self, "tree_"):
+            raise NotFittedError("A FixedTreeClassifier cannot learn: get one from from_json.")
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return self

@@ -57,8 +57,8 @@ class Tree:
             depths[[self.children_left[node], self.children_right[node]]] = depths[node] + 1
         return depths
 
-    def apply(self, values: np.ndarray) -> np.ndarray:
-        """Return the leaf of each float64 row."""
+    def apply(self, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Return the leaf of each float64 row, or of those at the positions `rows`."""
         if values.ndim != 2 or values.shape[1] <= self.feature.max():
             raise ValueError(f"The tree reads column {self.feature.max()}, got {values.shape}.")
         return _leaves_of(
@@ -68,7 +68,24 @@ class Tree:
             self.threshold,
             self.missing_go_to_left,
             values,
+            np.arange(len(values)) if rows is None else rows,
         )
+
+
+def labelled_shares(counts: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Turn class counts per node into shares whose greatest is at the node's label, if not -1.
+
+    A robust label can differ from the majority of the clean rows. It is then lifted just above the
+    majority, so that ``predict`` stays the argmax of ``predict_proba``.
+    """
+    counts = np.where(counts.any(axis=1, keepdims=True), counts, 1.0)
+    nodes = np.flatnonzero(labels >= 0)
+    rivals = counts[nodes]
+    rivals[np.arange(len(nodes)), labels[nodes]] = 0
+    counts[nodes, labels[nodes]] = np.maximum(
+        counts[nodes, labels[nodes]], 1.01 * rivals.max(axis=1)
+    )
+    return counts / counts.sum(axis=1, keepdims=True)
 
 
 @kernel
@@ -79,13 +96,14 @@ def _leaves_of(
     threshold: np.ndarray,
     missing_left: np.ndarray,
     values: np.ndarray,
+    rows: np.ndarray,
 ) -> np.ndarray:
-    leaves = np.empty(len(values), np.intp)
-    for row in range(len(values)):
+    leaves = np.empty(len(rows), np.intp)
+    for position, row in enumerate(rows):
         node = 0
         while left[node] >= 0:
             cell = values[row, feature[node]]
             goes_left = missing_left[node] if np.isnan(cell) else cell <= threshold[node]
             node = left[node] if goes_left else right[node]
-        leaves[row] = node
+        leaves[position] = node
     return leaves

@@ -1,0 +1,1 @@
+"""The game between a population of trees and a population of perturbations."""

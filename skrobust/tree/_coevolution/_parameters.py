@@ -1,0 +1,76 @@
+"""Checking the parameters of `CoEvoRDTClassifier`, and resolving those that are "auto"."""
+
+from dataclasses import fields
+from typing import Any
+
+from sklearn.base import is_classifier
+
+from skrobust._support import check_choice, check_number
+from skrobust.tree._coevolution._algorithm import Settings
+from skrobust.tree._coevolution._hall_of_fame import VARIANTS
+from skrobust.tree._search._genome import NO_DEPTH_LIMIT
+from skrobust.tree._search._local_search import Problem, default_charge
+from skrobust.tree._search._rows import Rows
+
+SEED_CRITERIA = {"greedy": ("fprdt", "groot", "gini", "fprdt"), "fprdt": ("fprdt",)}
+
+
+def read_settings(estimator: Any) -> Settings:
+    """Check every parameter but the threat, and return those of the main loop."""
+    if not callable(estimator.objective):
+        check_choice("objective", estimator.objective, ["adversarial_accuracy", "max_regret"])
+    if estimator.oracle is not None and not (
+        hasattr(estimator.oracle, "get_params") and is_classifier(estimator.oracle)
+    ):
+        raise TypeError(f"oracle must be a classifier or None, got {estimator.oracle!r}.")
+    if isinstance(estimator.init_trees, str):
+        check_choice("init_trees", estimator.init_trees, ["auto", *SEED_CRITERIA])
+    check_choice("hall_of_fame", estimator.hall_of_fame, VARIANTS)
+    check_choice("best_responses", estimator.best_responses, [True, False])
+    counts = "n_trees n_perturbations switch_every n_top_trees max_generations n_seeds n_runs"
+    for name in [*counts.split(), "max_game_rows"]:
+        check_number(name, getattr(estimator, name), low=1, integer=True)
+    for name in ("crossover_probability", "mutation_probability", "selection_pressure"):
+        check_number(name, getattr(estimator, name), high=1)
+    for name in ("max_depth", "patience"):
+        check_number(name, getattr(estimator, name), low=1, integer=True, optional=True)
+    for name in ("local_search", "size_penalty"):
+        if getattr(estimator, name) != "auto":
+            check_number(name, getattr(estimator, name))
+    check_number("n_elite", estimator.n_elite, integer=True)
+    check_number("hall_of_fame_size", estimator.hall_of_fame_size, integer=True, optional=True)
+    check_number("max_time", estimator.max_time, above_low=True, optional=True)
+    if not isinstance(estimator.init_depth, tuple | list) or len(estimator.init_depth) != 2:
+        raise ValueError(f"init_depth must be (least, most), got {estimator.init_depth!r}.")
+    least, most = estimator.init_depth
+    check_number("init_depth[0]", least, integer=True)
+    check_number("init_depth[1]", most, low=least, high=16, integer=True)
+    return Settings(**{field.name: getattr(estimator, field.name) for field in fields(Settings)})
+
+
+def seed_criteria(estimator: Any) -> tuple[str, ...]:
+    """Return the criteria of the greedy seeds: none if `init_trees` is None or the user's."""
+    if not isinstance(estimator.init_trees, str):
+        return ()
+    if estimator.init_trees == "auto":
+        return SEED_CRITERIA["greedy"] if estimator.best_responses else ()
+    return SEED_CRITERIA[estimator.init_trees]
+
+
+def user_trees(estimator: Any) -> list[Any]:
+    given = estimator.init_trees
+    if given is None or isinstance(given, str):
+        return []
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def local_search_effort(estimator: Any) -> float:
+    effort = estimator.local_search
+    return float(estimator.best_responses if effort == "auto" else effort)
+
+
+def make_problem(estimator: Any, rows: Rows, unit: float) -> Problem:
+    penalty = estimator.size_penalty
+    if penalty == "auto":
+        penalty = default_charge(rows) if estimator.best_responses else 0
+    return Problem(rows, unit, penalty * unit, estimator.max_depth or NO_DEPTH_LIMIT)

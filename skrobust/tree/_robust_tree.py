@@ -1,0 +1,109 @@
+"""The greedy robust trees: FPRDT, GROOT and RIGDT-h."""
+
+from typing import Any, Self
+
+from skrobust._support import check_choice, check_number, generator_from, thread_pool
+from skrobust.tree._base import BaseTreeClassifier
+from skrobust.tree._search._finish import finish
+from skrobust.tree._search._greedy import Growth, grow
+from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._training_set import TrainingSet
+
+
+class RobustTreeClassifier(BaseTreeClassifier):
+    """A decision tree grown greedily against a threat.
+
+    At a threshold, a row is surely left, surely right, or ambiguous. The criteria differ in what
+    they make of the ambiguous rows.
+
+    Parameters
+    ----------
+    threat : ThreatModel or float, default=0.1
+        What the attacker may do. Ranges and categories come from the training data.
+    criterion : {"fprdt", "groot", "rigdt", "gini"}, default="fprdt"
+        - "fprdt" (Guo et al. 2022): the fewest worst-case errors of the whole tree.
+        - "groot" (Vos and Verwer 2021): Gini impurity after the worst placement.
+        - "rigdt" (RIGDT-h, Chen et al. 2019): Gini impurity after the worst of four placements.
+        - "gini": Gini purity of the unambiguous rows; the others are given up.
+    max_depth : int, default=None
+        None means no limit, which suits "fprdt". The others do best at about 4.
+    min_samples_split : int, default=10
+        The fewest rows at stake in a node that is split. Whole-number weights count as rows.
+    min_samples_leaf : int, default=5
+        The fewest rows that must be surely on each side of a split.
+    max_features : float, default=1.0
+        The share of the columns that is drawn for each split.
+    class_weight : dict or "balanced", default=None
+        Weights of the classes.
+    n_jobs : int, default=None
+        Threads for binning the columns.
+    random_state : int or RandomState, default=None
+        Seeds the drawing of columns.
+
+    Attributes
+    ----------
+    tree_ : Tree
+        The nodes, as scikit-learn's arrays.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skrobust.tree import RobustTreeClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustTreeClassifier(threat=0.05).fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        threat: Any = 0.1,
+        criterion: str = "fprdt",
+        max_depth: int | None = None,
+        random_state: Any = None,
+        *,
+        min_samples_split: int = 10,
+        min_samples_leaf: int = 5,
+        max_features: float = 1.0,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.threat = threat
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.random_state = random_state
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree. `X` may have categories, strings, booleans and missing cells."""
+        self._forget_fit()
+        check_growth(self)
+        training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        with thread_pool(self.n_jobs) as thread_map:
+            grid, rows = bin_training_set(training, thread_map, every_gap=self.criterion == "rigdt")
+        genome = grow(rows, growth_of(self, training.unit), generator_from(self.random_state))
+        return self._store(finish(genome, grid, training), training.schema, training.classes)
+
+
+def check_growth(estimator: Any) -> None:
+    """Check the parameters that greedy trees and forests share."""
+    check_choice("criterion", estimator.criterion, ["fprdt", "groot", "rigdt", "gini"])
+    check_number("max_depth", estimator.max_depth, low=1, integer=True, optional=True)
+    check_number("min_samples_split", estimator.min_samples_split, low=2, integer=True)
+    check_number("min_samples_leaf", estimator.min_samples_leaf, low=1, integer=True)
+    check_number("max_features", estimator.max_features, high=1, above_low=True)
+
+
+def growth_of(estimator: Any, unit: float) -> Growth:
+    return Growth(
+        estimator.criterion,
+        max_depth=estimator.max_depth or Growth.max_depth,
+        min_split=estimator.min_samples_split * unit,
+        min_leaf=estimator.min_samples_leaf * unit,
+        column_share=estimator.max_features,
+    )

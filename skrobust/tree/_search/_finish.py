@@ -1,0 +1,61 @@
+"""From a genome to a `Tree` in the user's units."""
+
+import numpy as np
+
+from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF, subtree_ends, wrong_rows
+from skrobust.tree._search._grid import Grid
+from skrobust.tree._search._rows import Rows, from_bits
+from skrobust.tree._search._training_set import TrainingSet
+from skrobust.tree._structure import Tree, labelled_shares
+
+
+def finish(
+    genome: np.ndarray, grid: Grid, training: TrainingSet, widen_on: Rows | None = None
+) -> Tree:
+    """Build the tree, with margins widened if the binned rows `widen_on` are given."""
+    is_leaf = genome[:, COLUMN] == LEAF
+    splits, columns = np.flatnonzero(~is_leaf), genome[~is_leaf, COLUMN]
+    left, right, feature = np.full((3, len(genome)), -1, np.intp)
+    left[splits], right[splits] = splits + 1, subtree_ends(genome)[splits + 1]
+    feature[splits] = grid.feature[columns]
+    threshold, missing_as = np.zeros(len(genome)), np.full(len(genome), np.nan)
+    threshold[splits] = grid.thresholds[columns, genome[splits, CUT]]
+    missing_as[splits] = grid.missing_as[columns]
+    counts = np.zeros((len(genome), 1, len(training.classes)))
+    tree = Tree(left, right, feature, threshold, missing_as < 0, counts, np.zeros(len(genome)))
+    if widen_on is not None:
+        _widen_margins(tree, genome, training, widen_on)
+    leaves = tree.apply(training.all_values, training.index)
+    np.add.at(counts, (leaves, 0, training.labels), training.weights / training.unit)
+    for node in splits[::-1]:
+        counts[node] = counts[left[node]] + counts[right[node]]
+    weights = tree.weighted_n_node_samples
+    weights[:] = counts.sum(axis=(1, 2))
+    tree.value[:, 0] = labelled_shares(counts[:, 0], np.where(is_leaf, genome[:, LABEL], -1))
+    unseen = splits[np.isnan(missing_as[splits])]
+    tree.missing_go_to_left[unseen] = weights[left[unseen]] >= weights[right[unseen]]
+    return tree
+
+
+def _widen_margins(tree: Tree, genome: np.ndarray, training: TrainingSet, rows: Rows) -> None:
+    """Move each threshold to the middle of the span in which no robust row is lost."""
+    ends = subtree_ends(genome)
+    stack = [(0, np.flatnonzero(~from_bits(wrong_rows(genome, rows))[: len(training)]))]
+    while stack:
+        node, robust = stack.pop()
+        if genome[node, COLUMN] == LEAF:
+            continue
+        children = tree.children_left[node], tree.children_right[node]
+        wrong_left, wrong_right = (
+            from_bits(wrong_rows(genome[child : ends[child]], rows))[robust] for child in children
+        )
+        feature = tree.feature[node]
+        (lower,), _, (upper,) = training.subset(robust).cells(slice(feature, feature + 1))
+        missing = np.isnan(lower)
+        floor = upper[wrong_right & ~missing].max(initial=-np.inf)
+        ceiling = lower[wrong_left & ~missing].min(initial=np.inf)
+        if -np.inf < floor < ceiling < np.inf and floor / 2 + ceiling / 2 < ceiling:
+            tree.threshold[node] = max(floor / 2 + ceiling / 2, floor)
+        threshold, missing_left = tree.threshold[node], tree.missing_go_to_left[node]
+        stack.append((children[0], robust[np.where(missing, missing_left, lower <= threshold)]))
+        stack.append((children[1], robust[np.where(missing, not missing_left, upper > threshold)]))

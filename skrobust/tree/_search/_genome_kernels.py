@@ -1,0 +1,128 @@
+"""Kernels over genomes: trees listed in preorder, a ``(column, cut)`` or ``(-1, label)`` per node."""
+
+import numpy as np
+
+from skrobust._support import kernel
+from skrobust.tree._search._bit_kernels import at_most, weight_of
+from skrobust.tree._search._rows import Rows
+
+COLUMN, CUT, LABEL = 0, 1, 1
+LEAF = -1
+
+
+@kernel
+def subtree_ends(genome: np.ndarray) -> np.ndarray:
+    """Return where each node's subtree ends. Its children are ``node + 1`` and ``ends[node + 1]``."""
+    ends = np.empty(len(genome), np.int32)
+    for node in range(len(genome) - 1, -1, -1):
+        ends[node] = node + 1 if genome[node, COLUMN] == LEAF else ends[ends[node + 1]]
+    return ends
+
+
+@kernel
+def node_depths(genome: np.ndarray) -> np.ndarray:
+    ends = subtree_ends(genome)
+    depths = np.zeros(len(genome), np.int32)
+    for node in range(len(genome)):
+        if genome[node, COLUMN] != LEAF:
+            depths[node + 1] = depths[ends[node + 1]] = depths[node] + 1
+    return depths
+
+
+@kernel
+def simplified(genome: np.ndarray, max_depth: int) -> np.ndarray:
+    """Drop branches that no row can take, and splits between equal leaves.
+
+    The bitset formula of `wrong_rows` is exact only without dead branches. A split at `max_depth`
+    becomes its first leaf.
+    """
+    ends = subtree_ends(genome)
+    result = np.empty_like(genome)
+    path = np.empty((len(genome), 2), np.int32)  # each open split, and whether we are right of it
+    size = depth = node = 0
+    while True:
+        column, cut = genome[node, COLUMN], genome[node, CUT]
+        if column != LEAF:
+            only_left, only_right = depth >= max_depth, False
+            for level in range(depth):
+                if genome[path[level, 0], COLUMN] == column:
+                    above = genome[path[level, 0], CUT]
+                    only_left |= path[level, 1] == 0 and above <= cut
+                    only_right |= path[level, 1] == 1 and above >= cut
+            if not (only_left or only_right):
+                result[size, COLUMN], result[size, CUT] = column, cut
+                path[depth, 0], path[depth, 1] = node, 0
+                size, depth = size + 1, depth + 1
+            node = ends[node + 1] if only_right else node + 1
+            continue
+        result[size, COLUMN], result[size, LABEL] = LEAF, cut
+        size += 1
+        while depth and path[depth - 1, 1] == 1:
+            depth -= 1
+            is_stump = result[size - 3, COLUMN] != LEAF and result[size - 2, COLUMN] == LEAF
+            if is_stump and result[size - 2, LABEL] == cut:
+                result[size - 3, COLUMN], result[size - 3, LABEL] = LEAF, cut
+                size -= 2
+            else:
+                cut = -1  # what is above can no longer be a stump
+        if depth == 0:
+            return result[:size].copy()
+        path[depth - 1, 1] = 1
+        node = ends[path[depth - 1, 0] + 1]
+
+
+@kernel
+def wrong_rows(genome: np.ndarray, rows: Rows) -> np.ndarray:
+    """Return the rows that can reach a leaf of another class."""
+    lowest, highest, others = rows.lowest, rows.highest, rows.others
+    n_words = others.shape[1]
+    stack = np.empty((node_depths(genome).max() + 1, n_words), np.uint64)
+    top = -1
+    for node in range(len(genome) - 1, -1, -1):
+        column, cut = genome[node, COLUMN], genome[node, CUT]
+        top += 1 if column == LEAF else -1
+        if column == LEAF:
+            for word in range(n_words):
+                stack[top, word] = others[cut, word]
+            continue
+        for word in range(n_words):
+            by_left = stack[top + 1, word] & at_most(lowest, column, word, cut)
+            stack[top, word] = by_left | (stack[top, word] & ~at_most(highest, column, word, cut))
+    return stack[0].copy()
+
+
+@kernel
+def errors_of(genome: np.ndarray, rows: Rows) -> int:
+    """Return the weight of the rows that the attacker wins."""
+    return weight_of(wrong_rows(genome, rows), rows.weight_bits)
+
+
+@kernel
+def worst_leaves(
+    genome: np.ndarray,
+    lowest: np.ndarray,
+    clean: np.ndarray,
+    highest: np.ndarray,
+    labels: np.ndarray,
+) -> np.ndarray:
+    """Return for each row a reachable leaf of another class, or failing that its own leaf."""
+    ends = subtree_ends(genome)
+    leaves, pending = np.empty(len(labels), np.int32), np.empty(len(genome), np.int32)
+    for row in range(len(labels)):
+        leaves[row], pending[0], n_pending = -1, 0, 1
+        while n_pending:
+            n_pending -= 1
+            node = pending[n_pending]
+            while genome[node, COLUMN] != LEAF:
+                column, cut = genome[node, COLUMN], genome[node, CUT]
+                goes_left, right = clean[column, row] <= cut, ends[node + 1]
+                if lowest[column, row] <= cut < highest[column, row]:
+                    pending[n_pending] = right if goes_left else node + 1
+                    n_pending += 1
+                node = node + 1 if goes_left else right
+            if genome[node, LABEL] != labels[row]:
+                leaves[row] = node
+                break
+            if leaves[row] < 0:
+                leaves[row] = node
+    return leaves

@@ -1,0 +1,101 @@
+"""The thresholds that a search may use, and the binning of rows by them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from skrobust._support import ThreadMap
+from skrobust.tree._search._grid_kernels import MAX_CUTS, bin_cells, gap_midpoints
+from skrobust.tree._search._rows import Rows, make_rows
+from skrobust.tree._search._training_set import TrainingSet
+
+_FEATURES_PER_TASK = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The columns of the search, each a feature with up to 255 thresholds.
+
+    A feature with missing cells has two columns, one that sends them left and one that sends them
+    right. A feature that no threshold can make use of has none.
+
+    Attributes
+    ----------
+    feature, n_cuts : ndarray of shape (n_columns,)
+    missing_as : ndarray of shape (n_columns,)
+        What a missing cell is binned as: ``-inf``, ``inf``, or NaN if training had none.
+    thresholds : ndarray of shape (n_columns, 255)
+        Sorted, and padded with infinity.
+    """
+
+    feature: np.ndarray
+    missing_as: np.ndarray
+    n_cuts: np.ndarray
+    thresholds: np.ndarray
+
+    def bin(self, values: np.ndarray) -> np.ndarray:
+        """Bin encoded rows, into shape (n_columns, n_rows)."""
+        bins = np.empty((len(self.feature), len(values)), np.uint8)
+        for column, feature in enumerate(self.feature):
+            cells = _filled(values[:, feature].copy(), self.missing_as[column])
+            bin_cells(cells, self.thresholds[column], bins[column])
+        return bins
+
+
+def bin_training_set(
+    training: TrainingSet,
+    thread_map: ThreadMap,
+    *,
+    every_gap: bool = False,
+    required: Mapping[int, np.ndarray] | None = None,
+) -> tuple[Grid, Rows]:
+    """Choose thresholds and bin the rows.
+
+    By default only thresholds that can be best for worst-case accuracy are kept. `required` gives
+    thresholds per feature that must be on the grid, as far as they fit.
+    """
+    starts = range(0, training.schema.n_columns, _FEATURES_PER_TASK)
+    tasks = thread_map(partial(_bin_features, training, every_gap, required or {}), starts)
+    columns = [column for task in tasks for column in task]
+    if not columns:  # kernels need a column, even if it has nothing to cut
+        columns = [
+            (0, np.nan, 0, np.full(MAX_CUTS, np.inf), np.zeros((3, len(training)), np.uint8))
+        ]
+    feature, missing_as, n_cuts, thresholds, bins = zip(*columns, strict=True)
+    grid = Grid(*map(np.array, (feature, missing_as, n_cuts, thresholds)))
+    stacked = np.stack(bins, axis=1)
+    n_classes = len(training.classes)
+    return grid, make_rows(stacked, grid.n_cuts, training.labels, training.weights, n_classes)
+
+
+def _bin_features(
+    training: TrainingSet, every_gap: bool, required: Mapping[int, np.ndarray], start: int
+) -> list[tuple[int, float, int, np.ndarray, np.ndarray]]:
+    columns = []
+    cells = training.cells(slice(start, start + _FEATURES_PER_TASK))
+    for feature, sides in enumerate(zip(*cells, strict=True), start):
+        for missing_as in (-np.inf, np.inf) if np.isnan(sides[1]).any() else (np.nan,):
+            lower, clean, upper = (_filled(side, missing_as) for side in sides)
+            cuts = gap_midpoints(np.sort(lower), np.sort(upper), every_gap)
+            fixed = _thinned(np.unique(required.get(feature, [])), MAX_CUTS)
+            cuts = np.union1d(_thinned(cuts, MAX_CUTS - len(fixed)), fixed)
+            if len(cuts) == 0:
+                continue
+            thresholds = np.concatenate([cuts, np.full(MAX_CUTS - len(cuts), np.inf)])
+            bins = np.empty((3, len(clean)), np.uint8)
+            for side, side_bins in zip((lower, clean, upper), bins, strict=True):
+                bin_cells(side, thresholds, side_bins)
+            columns.append((feature, missing_as, len(cuts), thresholds, bins))
+    return columns
+
+
+def _filled(cells: np.ndarray, missing_as: float) -> np.ndarray:
+    return cells if np.isnan(missing_as) else np.where(np.isnan(cells), missing_as, cells)
+
+
+def _thinned(cuts: np.ndarray, limit: int) -> np.ndarray:
+    if len(cuts) <= limit:
+        return cuts
+    return cuts[np.linspace(0, len(cuts) - 1, limit).round().astype(np.intp)]

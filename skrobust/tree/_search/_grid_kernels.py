@@ -1,0 +1,97 @@
+"""Kernels that turn float rows into binned ones."""
+
+import numpy as np
+
+from skrobust._support import kernel
+
+MAX_CUTS = 255
+LARGEST = np.finfo(np.float64).max
+_ROUNDING_NOISE = 1e-12
+
+
+@kernel
+def distinct_rows(
+    values: np.ndarray, labels: np.ndarray, weights: np.ndarray, directions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Sort rows by their projection on `directions`, and merge equal ones, adding their weights."""
+    keys = labels * np.pi
+    for row in range(len(values)):
+        key = keys[row]
+        for column, direction in enumerate(directions):
+            cell = values[row, column]
+            key += np.sqrt(column + 7.5) if np.isnan(cell) else cell * direction
+        keys[row] = key
+    first = np.empty(len(values), np.intp)
+    merged = np.zeros(len(values), np.int32)
+    count = 0
+    for row in np.argsort(keys):
+        last = first[count - 1] if count else row
+        same = count > 0 and keys[row] == keys[last] and labels[row] == labels[last]
+        for column in range(values.shape[1] if same else 0):
+            ours, theirs = values[row, column], values[last, column]
+            same &= ours == theirs or (np.isnan(ours) and np.isnan(theirs))
+        if not same:
+            first[count] = row
+            count += 1
+        merged[count - 1] += weights[row]
+    return first[:count], merged[:count]
+
+
+@kernel
+def gap_midpoints(lower: np.ndarray, upper: np.ndarray, every_gap: bool) -> np.ndarray:
+    """Return the thresholds worth trying, given the sorted ends of the rows' intervals.
+
+    Raising a threshold past an upper end puts a row surely left, and raising it past a lower end
+    only makes a row ambiguous. So for worst-case accuracy the best threshold lies in a gap that
+    follows an upper end and precedes a lower end. Ends that differ by rounding count as one.
+    """
+    midpoints = np.empty(2 * len(lower))
+    count = next_lower = next_upper = 0
+    previous, previous_had_upper = np.nan, False
+    while next_upper < len(upper):
+        start = upper[next_upper]
+        if next_lower < len(lower):
+            start = min(start, lower[next_lower])
+        reach = start
+        if np.isfinite(start):
+            width = upper[next_upper] - lower[next_upper]
+            reach += _ROUNDING_NOISE * (abs(start) + (width if np.isfinite(width) else 0))
+        end, has_lower, has_upper = start, False, False
+        while next_lower < len(lower) and lower[next_lower] <= reach:
+            end, has_lower = max(end, lower[next_lower]), True
+            next_lower += 1
+        while next_upper < len(upper) and upper[next_upper] <= reach:
+            end, has_upper = max(end, upper[next_upper]), True
+            next_upper += 1
+        if np.isfinite(previous) and (every_gap or (previous_had_upper and has_lower)):
+            midpoints[count] = min(previous / 2 + start / 2, LARGEST)
+            count += 1
+        previous, previous_had_upper = end, has_upper
+    return midpoints[:count]
+
+
+@kernel
+def bin_cells(cells: np.ndarray, thresholds: np.ndarray, bins: np.ndarray) -> None:
+    """Count the thresholds below each cell. `thresholds` is sorted and padded with infinity."""
+    for row in range(len(cells)):
+        cell = cells[row]
+        position = np.uint64(0)
+        for step in (128, 64, 32, 16, 8, 4, 2, 1):  # no branch to mispredict
+            position += np.uint64(step) * np.uint64(
+                thresholds[position + np.uint64(step - 1)] < cell
+            )
+        bins[row] = position
+
+
+@kernel
+def transposed(bins: np.ndarray) -> np.ndarray:
+    """Transpose in tiles that stay in cache, which NumPy does not do."""
+    result = np.empty((bins.shape[1], bins.shape[0]), np.uint8)
+    for top in range(0, bins.shape[0], 64):
+        for left in range(0, bins.shape[1], 64):
+            for column in range(left, min(left + 64, bins.shape[1])):
+                for row in range(top, min(top + 64, bins.shape[0])):
+                    result[np.uint64(column), np.uint64(row)] = bins[
+                        np.uint64(row), np.uint64(column)
+                    ]
+    return result

@@ -1,0 +1,93 @@
+"""Improving a tree by annealing, against an opponent who reweights the rows that it loses.
+
+Annealing alone stalls: a better tree is often many moves away, and each of them costs accuracy.
+Weighting the rows that stay wrong makes those moves pay. The pressure then falls to nothing, and
+the last steps see the true weights.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skrobust.tree._search._annealing_kernels import anneal
+from skrobust.tree._search._genome import MAX_NODES, n_splits
+from skrobust.tree._search._genome_kernels import errors_of, simplified, wrong_rows
+from skrobust.tree._search._rows import Rows, from_bits, reweighted
+
+_MIN_STEPS = 40
+_MAX_WORK_PER_STEP = 3e8  # a fraction of a second, so that Ctrl-C and max_time are prompt
+_PRESSED_SHARE = 0.8
+_MEMORY = 0.8
+_WEIGHT_RESOLUTION = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Minimise the weight that the attacker wins, plus `charge` per split.
+
+    `unit` is the weight of an ordinary row.
+    """
+
+    rows: Rows
+    unit: float
+    charge: float
+    max_depth: int
+
+    def cost(self, genome: np.ndarray) -> float:
+        return errors_of(genome, self.rows) + self.charge * n_splits(genome)
+
+    def default_work(self) -> float:
+        """Return the histogram updates to spend on one walk. Small problems get relatively more."""
+        n_columns, n_rows = len(self.rows.n_cuts), np.count_nonzero(self.rows.weights)
+        return n_rows * (500 * n_columns + 3e4) + min(1500 * n_rows**2, 3e5 * n_rows, 5e8)
+
+    def annealed(
+        self, genome: np.ndarray, work: float, rng: np.random.Generator, heat: float = 1
+    ) -> np.ndarray:
+        """Return a genome that costs no more. `heat` is the first temperature, in rows."""
+        settings = float(self.charge), float(heat * self.unit), float(work), self.max_depth
+        found = anneal(genome, self.rows, *settings, MAX_NODES, int(rng.integers(2**63)))
+        return simplified(found, self.max_depth)
+
+
+def default_charge(rows: Rows) -> float:
+    """Return the rows that a split must win, so as to do better than the luckiest of all cuts."""
+    return 0.36 * float(np.log(max(rows.n_cuts.sum(), 2)))
+
+
+def plan_steps(work: float) -> tuple[int, float]:
+    """Divide a walk's work into a number of steps and the work of each."""
+    n_steps = max(_MIN_STEPS, int(work / _MAX_WORK_PER_STEP))
+    return n_steps, work / n_steps
+
+
+class Walk:
+    """One run of the local search. `pressure` is the weight of the lost rows against the won."""
+
+    def __init__(
+        self, problem: Problem, start: np.ndarray, pressure: float, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.genome, self.rng = problem, start, rng
+        total = problem.rows.weights.sum()
+        errors = max(errors_of(start, problem.rows), total / 100)
+        self.boost = pressure * (total - errors) / errors
+        self.grudge = np.zeros(len(problem.rows.weights))
+
+    def step(self, progress: float, work: float) -> None:
+        """Take the step that is due when a share `progress` of the walk is done."""
+        problem, rows = self.problem, self.problem.rows
+        if progress >= _PRESSED_SHARE or self.boost == 0:
+            self.genome = problem.annealed(self.genome, work, self.rng, 1 + 3 * (1 - progress))
+            return
+        lost = from_bits(wrong_rows(self.genome, rows))
+        self.grudge = _MEMORY * self.grudge + (1 - _MEMORY) * lost
+        weights = rows.weights * (1 + self.boost * (1 - progress / _PRESSED_SHARE) * self.grudge)
+        scale = min(max(_WEIGHT_RESOLUTION / problem.unit, 1), 2**30 / weights.sum())
+        growth = scale * weights.sum() / rows.weights.sum()
+        pressed = Problem(
+            reweighted(rows, np.rint(weights * scale)),
+            problem.unit * scale,
+            problem.charge * growth,
+            problem.max_depth,
+        )
+        self.genome = pressed.annealed(self.genome, work, self.rng)
