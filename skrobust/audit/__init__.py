@@ -1,0 +1,7 @@
+"""One call that says how robust fitted models are, and the plots that show it."""
+
+from skrobust.audit._audit import audit
+from skrobust.audit._curve import RobustnessCurveDisplay
+from skrobust.audit._report import Report
+
+__all__ = ["Report", "RobustnessCurveDisplay", "audit"]
