@@ -1,0 +1,36 @@
+# Each target installs what it needs into .venv first.
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= auto
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint doc clean
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/.has-plot
+	$(BIN)/python examples/demo.py
+
+# Tests run side by side, so each gets one thread.
+test: $(VENV)/.has-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	$(BIN)/pytest -q -n $(JOBS) --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy skrobust
+	$(BIN)/lint-imports
+
+doc: $(VENV)/.has-doc
+	$(BIN)/sphinx-build -W --keep-going -b html doc doc/_build/html
+
+clean:
+	rm -rf build dist audit.html doc/_build doc/auto_examples doc/generated
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp per extra of pyproject.toml.
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install -q -c constraints.txt -e ".[$*]"
+	touch $@
