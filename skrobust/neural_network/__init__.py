@@ -1,1 +1,23 @@
 """Networks for tables, and the layers that bin their inputs."""
+
+from skrobust.neural_network._baselines import (
+    D2A3Classifier,
+    D2A3NClassifier,
+    ThermometerClassifier,
+)
+from skrobust.neural_network._d1 import D1Classifier
+from skrobust.neural_network._d2 import D2Classifier
+from skrobust.neural_network._layers import D1Layer, D2Layer, ThermometerLayer
+from skrobust.neural_network._plain import NetClassifier
+
+__all__ = [
+    "D1Classifier",
+    "D1Layer",
+    "D2A3Classifier",
+    "D2A3NClassifier",
+    "D2Classifier",
+    "D2Layer",
+    "NetClassifier",
+    "ThermometerClassifier",
+    "ThermometerLayer",
+]

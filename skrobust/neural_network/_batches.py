@@ -1,0 +1,114 @@
+"""Mini-batches of first-layer inputs, made a block at a time rather than row by row."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from skrobust.neural_network._frozen import Column, encode, spans
+from skrobust.threat._region import Region
+
+Batch = tuple[dict[str, Tensor], Tensor]
+
+# Inputs are encoded once if there are at most this many. One-hot and thermometer codes can be far
+# larger than the table, so beyond it they are encoded anew for each block.
+_KEPT_INPUTS = 1 << 26
+_BLOCK_INPUTS = 1 << 22
+
+
+@dataclass(eq=False)
+class Rows(Dataset):
+    """Training rows. A batch is a dict of tensors, and the labels.
+
+    - ``inputs``: those of the first layer.
+    - ``weights``: of each row in the loss.
+    - ``cells``: what a binning layer in the module reads, if `cells` is given.
+    - ``lower``, ``upper``: the box that the inputs can move in, if there is a `region`. `AnyOf`
+      columns stay put in it, and ``free`` tells for each of them whether the cell can be changed.
+    """
+
+    columns: tuple[Column, ...]
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    region: Region | None
+    cells: np.ndarray | None
+    rng: np.random.Generator
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, row: int) -> Batch:
+        parts = self._encode(np.array([row]))
+        return {name: part[0] for name, part in parts.items()}, torch.tensor(self.labels[row])
+
+    @cached_property
+    def width(self) -> int:
+        return sum(column.width for column in self.columns)
+
+    def batches(self, rows: np.ndarray, size: int, device: torch.device) -> Iterator[Batch]:
+        """Yield `rows` in batches of at most `size`, all about as large: D2 bins by the batch."""
+        n_batches = math.ceil(len(rows) / size)
+        ends = np.arange(n_batches + 1) * len(rows) // n_batches
+        per_block = max(1, _BLOCK_INPUTS // (size * self.width))
+        for first in range(0, n_batches, per_block):
+            limits = ends[first : first + per_block + 1]
+            block, sizes = rows[limits[0] : limits[-1]], np.diff(limits).tolist()
+            parts = self._take(block)
+            labels = torch.from_numpy(self.labels[block]).long().to(device).split(sizes)
+            pieces = (part.to(device).split(sizes) for part in parts.values())
+            for targets, *tensors in zip(labels, *pieces, strict=True):
+                yield dict(zip(parts, tensors, strict=True)), targets
+
+    def _take(self, rows: np.ndarray) -> dict[str, Tensor]:
+        if len(self) * self.width > _KEPT_INPUTS:
+            return self._encode(rows)
+        index = torch.from_numpy(rows)
+        return {name: part.index_select(0, index) for name, part in self._kept.items()}
+
+    @cached_property
+    def _kept(self) -> dict[str, Tensor]:
+        n_blocks = min(len(self), math.ceil(len(self) * self.width / _BLOCK_INPUTS))
+        blocks = [self._encode(rows) for rows in np.array_split(np.arange(len(self)), n_blocks)]
+        return {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}
+
+    def _encode(self, rows: np.ndarray) -> dict[str, Tensor]:
+        parts = {"inputs": encode(self.columns, self.values[rows]), "weights": self.weights[rows]}
+        if self.region is not None:
+            parts |= self._box(self.region[rows], parts["inputs"])
+        tensors = {name: torch.from_numpy(part).float() for name, part in parts.items()}
+        if self.cells is not None:
+            tensors["cells"] = torch.from_numpy(self.cells[rows])
+        return tensors
+
+    def _box(self, region: Region, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        lower, upper, choices = inputs.copy(), inputs.copy(), list(region.budget.choices)
+        places = spans(self.columns)
+        for index in np.setdiff1d(np.flatnonzero(region.budget.movable), choices).tolist():
+            limits = self.columns[index].bounds(region.lower[:, index], region.upper[:, index])
+            lower[:, places[index]], upper[:, places[index]] = limits
+        free = ~np.isnan(region.values[:, choices]) & region.attacked[:, None]
+        return {"lower": lower, "upper": upper, "free": free}
+
+
+@dataclass(eq=False)
+class Epochs:
+    """Some of the `source` rows in batches, each time that it is iterated."""
+
+    source: Rows
+    rows: np.ndarray
+    batch_size: int
+    shuffle: bool
+    device: torch.device
+
+    def __len__(self) -> int:
+        return math.ceil(len(self.rows) / self.batch_size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        rows = self.source.rng.permutation(self.rows) if self.shuffle else self.rows
+        return self.source.batches(rows, self.batch_size, self.device)

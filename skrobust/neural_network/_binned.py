@@ -1,0 +1,69 @@
+"""What the networks with cut-points have in common."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skrobust._support import check_number
+from skrobust.neural_network._base import BaseNetClassifier
+from skrobust.neural_network._columns import binned_columns, code_table
+from skrobust.neural_network._cuts import MAX_BINS
+from skrobust.neural_network._frozen import Column, spans
+from skrobust.neural_network._layers import D1Layer, D2Layer
+from skrobust.neural_network._module import BatchBinning
+from skrobust.neural_network._plot import plot_cut_points
+from skrobust.neural_network._sample import Sample
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BinnedClassifier(BaseNetClassifier):
+    """A network whose numeric columns have cut-points."""
+
+    n_bins: int = 8
+    _published: ClassVar[dict[str, Any]] = BaseNetClassifier._published | {"n_bins": 5}
+
+    @property
+    def cut_points_(self) -> list[np.ndarray]:
+        """Per column, the sorted cut-points in its own units; none for a categorical column.
+
+        A value equal to a cut-point is in the bin below it.
+        """
+        columns = zip(self._freeze().columns, self._schema.is_categorical, strict=True)
+        return [np.empty(0) if skipped else column.cuts.copy() for column, skipped in columns]
+
+    def plot_cut_points(
+        self, X: Any, features: Sequence[Hashable] | None = None, *, ax: Any = None
+    ) -> np.ndarray:
+        """Draw the stored cut-points over a histogram of each column of `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame
+        features : list of names or positions, default=None
+            None means the first twelve numeric columns.
+        ax : Axes or array of Axes, default=None
+            One per feature. None makes a new figure.
+
+        Returns
+        -------
+        ndarray of Axes
+        """
+        schema = self._schema
+        return plot_cut_points(schema, schema.encode(X), self.cut_points_, features, ax)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_number("n_bins", self.n_bins, low=2, high=MAX_BINS, integer=True)
+
+    def _stepped(self, sample: Sample, cuts: np.ndarray, encoding: str) -> list[Column]:
+        table = code_table(encoding, self.n_bins)
+        return binned_columns(sample.cells, sample.weights, [(row, table) for row in cuts])
+
+    def _binning_with(
+        self, layer: D1Layer | D2Layer, encoding: str, sample: Sample, columns: tuple[Column, ...]
+    ) -> BatchBinning:
+        table = code_table(encoding, self.n_bins)
+        starts = np.array([span.start for span in spans(columns)])[~sample.schema.is_categorical]
+        return BatchBinning(layer, table, (starts[:, None] + np.arange(table.shape[1])).ravel())

@@ -1,0 +1,134 @@
+"""The network whose cut-points follow the data."""
+
+from copy import copy, deepcopy
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from skrobust._support import check_choice
+from skrobust._table import read_rows
+from skrobust.neural_network._binned import BinnedClassifier
+from skrobust.neural_network._columns import ENCODINGS
+from skrobust.neural_network._cuts import STRATEGIES, training_cuts
+from skrobust.neural_network._frozen import Column, FrozenNetwork
+from skrobust.neural_network._layers import D2Layer
+from skrobust.neural_network._module import BatchBinning
+from skrobust.neural_network._rebinning import Rebinner
+from skrobust.neural_network._sample import Sample
+from skrobust.neural_network._settings import check_flag
+
+_TEST_BINS = ("auto", "batch", "train")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class D2Classifier(BinnedClassifier):
+    """A network whose cut-points can be taken anew from the test rows (the D2-Layer of Xia et al.).
+
+    With equal-frequency bins that undoes any drift that keeps the order of each column's values.
+    Binning alone hides gradients but stops few attacks: for robustness, add
+    ``training="certified"``. It also takes the parameters of `NetClassifier`, and has its
+    attributes.
+
+    Parameters
+    ----------
+    n_bins : int, default=8
+    strategy : {"equal_frequency", "equal_width", "pooled"}, default="equal_frequency"
+        "pooled" takes one set of quantiles from all columns, so they should share a scale.
+    test_bins : {"auto", "batch", "train"}, default="auto"
+        Where the cut-points of a call to `predict` come from. It can be changed after `fit`.
+
+        - "train": the stored ones, which do not follow a drift.
+        - "batch": the call's rows, as published. That fails on few rows, or rows of one class.
+        - "auto": the call's rows, in those columns that no mix of the training classes explains,
+          if there are at least 30 rows. Otherwise the stored ones.
+    encoding : {"ordinal", "thermometer"}, default="ordinal"
+        Whether the network sees the bin number, or one input per cut-point.
+    dynamic : bool, default=False
+        Whether each training batch is binned by its own cut-points, as in the paper, rather than
+        by those of all the training rows. Robust training always uses the latter.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skrobust.neural_network import D2Classifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = D2Classifier(max_epochs=10, random_state=0).fit(X, y)
+    >>> drifted = X.assign(proline=3 * X["proline"])
+    >>> list(X.columns[model.rebinned_columns(drifted)])
+    ['proline']
+    >>> model.adapt(drifted).predict(drifted[:1])
+    array([0])
+    """
+
+    strategy: str = "equal_frequency"
+    test_bins: str = "auto"
+    encoding: str = "ordinal"
+    dynamic: bool = False
+    _published: ClassVar[dict[str, Any]] = BinnedClassifier._published | {
+        "test_bins": "batch",
+        "dynamic": True,
+    }
+
+    def rebinned_columns(self, X: Any) -> np.ndarray:
+        """Tell for each column whether ``predict(X)`` takes its cut-points from `X`.
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_features,)
+        """
+        values = read_rows(self, X, self._schema)
+        rebinned = np.zeros(values.shape[1], dtype=bool)
+        rebinned[list(self._new_cuts(values))] = True
+        return rebinned
+
+    def adapt(self, X: Any) -> Self:
+        """Return a copy that stores cut-points from the unlabelled rows `X`, and never re-bins.
+
+        Use it to serve one row at a time after a drift. `X` should be a fair sample of the new
+        rows, with about the training data's mix of classes. The copy has ``test_bins="train"``.
+        """
+        values = read_rows(self, X, self._schema)
+        if len(values) < self._rebinner.n_bins:
+            raise ValueError(
+                f"adapt needs at least {self._rebinner.n_bins} rows, got {len(values)}."
+            )
+        return deepcopy(self._with_cuts(self._rebinner.new_cuts(values, only_drifted=False)))
+
+    def _pinned(self, X: Any) -> Self:
+        return self._with_cuts(self._new_cuts(read_rows(self, X, self._schema)))
+
+    def _with_cuts(self, cuts: dict[int, np.ndarray]) -> Self:
+        model = copy(self)
+        model.test_bins = "train"
+        model._network = self._rebinner.apply(self._network, cuts)
+        return model
+
+    def _network_for(self, values: np.ndarray) -> FrozenNetwork:
+        return self._rebinner.apply(self._network, self._new_cuts(values))
+
+    def _new_cuts(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        check_choice("test_bins", self.test_bins, _TEST_BINS)
+        if self.test_bins == "train":
+            return {}
+        return self._rebinner.new_cuts(values, only_drifted=self.test_bins == "auto")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("strategy", self.strategy, STRATEGIES)
+        check_choice("test_bins", self.test_bins, _TEST_BINS)
+        check_choice("encoding", self.encoding, ENCODINGS)
+        check_flag("dynamic", self.dynamic)
+
+    def _numeric_columns(self, sample: Sample) -> list[Column]:
+        cuts = training_cuts(sample.cells, sample.weights, self.strategy, self.n_bins)
+        self._rebinner = Rebinner.of(sample, cuts, self.strategy, self.encoding)
+        return self._stepped(sample, cuts, self.encoding)
+
+    def _batch_binning(
+        self, sample: Sample, columns: tuple[Column, ...]
+    ) -> tuple[BatchBinning | None, np.ndarray | None]:
+        if not (self.dynamic and self.training == "standard" and sample.cells.size):
+            return None, None
+        layer = D2Layer(sample.cells.shape[1], self.n_bins, strategy=self.strategy)
+        return self._binning_with(layer, self.encoding, sample, columns), sample.cells

@@ -1,0 +1,129 @@
+"""Which columns of a batch have drifted, as opposed to holding another mix of classes."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.special import chdtri, rel_entr
+
+from skrobust.neural_network._cuts import cuts_at, shares_below
+from skrobust.neural_network._sample import Sample
+
+MIN_ROWS = 30
+# Dense in the tails, where a change of scale shows.
+_LEVELS = np.array([1, 3, 7, 13, 20, 30, 40, 50, 60, 70, 80, 87, 93, 97, 99]) / 100
+_STARTS, _STOPS = np.triu_indices(len(_LEVELS) + 1, k=1)
+_FALSE_ALARMS = 0.002
+_FALSE_COLUMNS = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class DriftCheck:
+    """Each class's distribution of each numeric column, at a grid and at the cut-points.
+
+    Attributes
+    ----------
+    grid : ndarray of shape (n_columns, n_levels)
+    at_grid, at_cuts : ndarray of shape (n_columns, n_points, n_classes)
+        The share of a class's cells at or below each point.
+    present : ndarray of shape (n_columns, n_classes)
+        The share of a class's rows in which the cell is not missing.
+    prior, class_sizes : ndarray of shape (n_classes,)
+    """
+
+    grid: np.ndarray
+    at_grid: np.ndarray
+    at_cuts: np.ndarray
+    present: np.ndarray
+    prior: np.ndarray
+    class_sizes: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample, cuts: np.ndarray) -> Self:
+        grid, classes = cuts_at(sample.cells, _LEVELS, sample.weights), np.unique(sample.labels)
+        at_grid, at_cuts, present = [], [], []
+        for label in classes:
+            cells, weights = (a[sample.labels == label] for a in (sample.cells, sample.weights))
+            at_grid.append(shares_below(cells, weights, grid))
+            at_cuts.append(shares_below(cells, weights, cuts))
+            present.append(weights @ ~np.isnan(cells) / weights.sum())
+        prior = np.bincount(sample.labels, sample.weights)[classes] / sample.weights.sum()
+        tables = (np.stack(table, axis=-1) for table in (at_grid, at_cuts, present))
+        return cls(grid, *tables, prior, sample.class_sizes[classes])
+
+    def shares(self, mix: np.ndarray) -> np.ndarray:
+        """Return the share of cells at or below each cut-point, under a mix of classes."""
+        return np.einsum("fpc,fc->fp", self.at_cuts, self._among_present(mix))
+
+    def drifted(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return which columns have drifted, and the batch's likely mix of classes."""
+        n_columns = cells.shape[1]
+        none = np.zeros(n_columns, dtype=bool), self.prior
+        if len(cells) < MIN_ROWS:
+            return none
+        # Copies of a row are no further evidence.
+        n_distinct = pd.util.hash_pandas_object(
+            pd.DataFrame(cells, copy=False), index=False
+        ).nunique()
+        sizes = n_distinct * (~np.isnan(cells)).mean(axis=0)
+        seen = shares_below(cells, np.ones(len(cells)), self.grid)
+        testable = (sizes >= MIN_ROWS) & self.present.any(axis=1)
+        alarm = chdtri(1, _FALSE_ALARMS / (len(_STARTS) * n_columns))
+        suspect = chdtri(1, _FALSE_COLUMNS / len(_STARTS))
+
+        def surprise(mix: np.ndarray) -> np.ndarray:
+            return self._surprise(seen, sizes, mix) * testable
+
+        mix, scores = self.prior, surprise(self.prior)
+        if scores.max() < alarm:
+            return none
+        # Fit one mix to all columns, then to fewer and fewer, so that drifted ones do not bend it.
+        kept, n_testable = testable, testable.sum()
+        while 2 * kept.sum() >= n_testable:
+            fitted = self._best_mix(seen, kept)
+            left = surprise(fitted)
+            if left.max() < alarm:
+                return none
+            if left[kept].max() < suspect:
+                if (left > suspect).sum() < (scores > suspect).sum():
+                    mix, scores = fitted, left
+                break
+            kept = kept & (left < max(suspect, np.quantile(left[kept], 0.9)))
+        if 2 * (scores > suspect).sum() > n_testable:  # most have drifted, so doubt the others less
+            return scores > suspect / 2, mix
+        return scores > suspect, mix
+
+    def _among_present(self, mix: np.ndarray) -> np.ndarray:
+        mixes = mix * self.present
+        totals = mixes.sum(axis=1, keepdims=True)
+        return mixes / np.where(totals > 0, totals, 1)
+
+    def _best_mix(self, seen: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        # With the weights summing to one, a mix's error is the same mix of the classes' errors.
+        errors = (self.at_grid[columns] - seen[columns, :, None]) * self.present[columns, None]
+        design = np.vstack([errors.reshape(-1, len(self.prior)), np.ones(len(self.prior))])
+        mix = nnls(design, np.r_[np.zeros(len(design) - 1), 1.0], maxiter=100 * len(self.prior))[0]
+        return mix / mix.sum()
+
+    def _surprise(self, seen: np.ndarray, sizes: np.ndarray, mix: np.ndarray) -> np.ndarray:
+        """Return each column's greatest two-sample G statistic, over all intervals of the grid."""
+        mixes = self._among_present(mix)
+        expected = np.einsum("fpc,fc->fp", self.at_grid, mixes)
+        variance = (mixes**2 / np.maximum(self.class_sizes * self.present, 1e-9)).sum(axis=1)
+        counts = np.maximum(sizes, 1)[:, None], 1 / np.where(variance > 0, variance, 1)[:, None]
+        masses = [_interval_masses(shares) for shares in (seen, expected)]
+        pooled = ((counts[0] * masses[0] + counts[1] * masses[1]) / sum(counts)).clip(
+            1e-12, 1 - 1e-12
+        )
+        halves = [
+            count * (rel_entr(mass, pooled) + rel_entr(1 - mass, 1 - pooled))
+            for count, mass in zip(counts, masses, strict=True)
+        ]
+        return 2 * (halves[0] + halves[1]).max(axis=1)
+
+
+def _interval_masses(shares: np.ndarray) -> np.ndarray:
+    shares = np.pad(shares, [(0, 0), (1, 0)])
+    return (shares[:, _STOPS] - shares[:, _STARTS]).clip(0, 1)

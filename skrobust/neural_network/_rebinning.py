@@ -1,0 +1,59 @@
+"""New cut-points for a fitted D2 network."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from skrobust.neural_network._columns import binned_column, code_table
+from skrobust.neural_network._cuts import strategy_cuts
+from skrobust.neural_network._drift_check import DriftCheck
+from skrobust.neural_network._frozen import FrozenNetwork
+from skrobust.neural_network._sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Rebinner:
+    """What D2 keeps from training: `cuts` has a row for each of the `numeric` columns."""
+
+    strategy: str
+    encoding: str
+    numeric: np.ndarray
+    cuts: np.ndarray
+    check: DriftCheck
+
+    @classmethod
+    def of(cls, sample: Sample, cuts: np.ndarray, strategy: str, encoding: str) -> Self:
+        numeric = np.flatnonzero(~sample.schema.is_categorical)
+        return cls(strategy, encoding, numeric, cuts, DriftCheck.of(sample, cuts))
+
+    @property
+    def n_bins(self) -> int:
+        return self.cuts.shape[1] + 1
+
+    def new_cuts(self, values: np.ndarray, only_drifted: bool) -> dict[int, np.ndarray]:
+        """Return cuts from encoded rows, for each column that is to be re-binned."""
+        if not len(self.numeric):
+            return {}
+        cells = values if len(self.numeric) == values.shape[1] else values[:, self.numeric]
+        chosen, mix = ~np.isnan(cells).all(axis=0), self.check.prior
+        if only_drifted:
+            chosen, mix = self.check.drifted(cells)
+        chosen &= np.isfinite(self.cuts).any(axis=1)
+        if not chosen.any():
+            return {}
+        # Each bin is given the share that it had in training, rather than an equal one. Otherwise a
+        # value with many ties would change bins with the sampling noise.
+        shares = self.check.shares(mix).clip(1e-12, 1 - 1e-12)
+        cuts = strategy_cuts(cells, self.strategy, shares)
+        cuts = np.where(np.isfinite(self.cuts), cuts, self.cuts)
+        return dict(zip(self.numeric[chosen].tolist(), cuts[chosen], strict=True))
+
+    def apply(self, network: FrozenNetwork, cuts: dict[int, np.ndarray]) -> FrozenNetwork:
+        """Return the network with the given columns' cuts replaced."""
+        columns, table = list(network.columns), code_table(self.encoding, self.n_bins)
+        for index, new in cuts.items():
+            old = columns[index]
+            codes = np.pad(table, [(0, 0), (0, old.width - table.shape[1])])  # the missing flag
+            columns[index] = binned_column(new, codes, old.scale, old.missing)
+        return replace(network, columns=tuple(columns))

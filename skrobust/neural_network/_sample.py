@@ -1,0 +1,45 @@
+"""Training rows in a form that does not depend on how they were listed."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from skrobust._table import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Distinct labelled rows in sorted order, with the total weight of each.
+
+    So a fit is the same for any order of rows, and a weight of 2 is the same as a repeated row.
+    `class_sizes` is the effective number of rows per class, for statistical tests.
+    """
+
+    schema: Schema
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    class_sizes: np.ndarray
+
+    @classmethod
+    def of(
+        cls, schema: Schema, values: np.ndarray, labels: np.ndarray, weights: np.ndarray
+    ) -> Self:
+        order = np.lexsort([weights, labels, *values.T])
+        order = order[weights[order] > 0]
+        shares = weights / weights.max()
+        squares = np.bincount(labels, shares**2)
+        class_sizes = np.bincount(labels, shares) ** 2 / np.where(squares > 0, squares, 1)
+        values, labels = values[order], labels[order]
+        same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
+        starts = np.flatnonzero(np.r_[True, ~same.all(axis=1) | (labels[1:] != labels[:-1])])
+        totals = np.add.reduceat(weights[order], starts)
+        return cls(schema, values[starts], labels[starts], totals / totals.max(), class_sizes)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The numeric columns."""
+        categorical = self.schema.is_categorical
+        return self.values[:, ~categorical] if categorical.any() else self.values

@@ -1,0 +1,116 @@
+"""The parameters that all networks share, their checks, and the skorch net that they describe."""
+
+import math
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from skrobust._support import check_choice, check_number
+from skrobust.neural_network._module import Network
+from skrobust.neural_network._trainer import StoppingAfterRamp, Trainer
+from skrobust.threat._model import as_threat
+
+_SET_BY_FIT = ("module", "iterator", "dataset", "classes", "warm_start", "criterion__reduction")
+
+
+# A dataclass writes the constructor that scikit-learn wants, so subclasses list only what they add.
+@dataclass(eq=False, repr=False)
+class Settings:
+    """See `NetClassifier`."""
+
+    hidden_layer_sizes: Any = (64, 64)
+    _: KW_ONLY
+    training: str = "standard"
+    threat: Any = 0.1
+    pgd_steps: int = 5
+    max_epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float = 0.01
+    schedule: str = "cosine"
+    weight_decay: float | None = None
+    class_weight: Any = None
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 10
+    random_state: Any = None
+    device: Any = "cpu"
+    verbose: int = 0
+    net_params: Mapping[str, Any] | None = None
+
+    def _check_parameters(self) -> None:
+        for size in self._hidden_sizes():
+            check_number("Each of hidden_layer_sizes", size, low=1, integer=True)
+        check_choice("training", self.training, ["standard", "pgd", "certified"])
+        if self.threat is not None or self.training != "standard":
+            as_threat(self.threat)
+        for name in ["pgd_steps", "n_iter_no_change"]:
+            check_number(name, getattr(self, name), low=1, integer=True)
+        for name in ["max_epochs", "batch_size"]:
+            check_number(name, getattr(self, name), low=1, integer=True, optional=True)
+        check_number("learning_rate", self.learning_rate, above_low=True)
+        check_choice("schedule", self.schedule, ["cosine", "constant"])
+        check_number("weight_decay", self.weight_decay, optional=True)
+        check_flag("early_stopping", self.early_stopping)
+        check_number("validation_fraction", self.validation_fraction, high=0.5, above_low=True)
+        if not isinstance(self.net_params, Mapping | None):
+            raise TypeError(f"net_params must be a dict or None, got {self.net_params!r}.")
+        refused = [name for name in self.net_params or {} if name.startswith(_SET_BY_FIT)]
+        if refused:
+            raise ValueError(f"net_params cannot hold {refused}: the estimator sets them itself.")
+
+    def _hidden_sizes(self) -> list[int]:
+        sizes = self.hidden_layer_sizes
+        return list(sizes) if np.iterable(sizes) else [sizes]
+
+    def _torch_device(self) -> torch.device:
+        wanted = (self.net_params or {}).get("device", self.device)
+        if wanted == "auto":
+            wanted = "cuda" if torch.cuda.is_available() else "cpu"
+        try:
+            return torch.zeros(1).to(wanted).device
+        except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+            raise ValueError(f"device={wanted!r} cannot be used: {error}") from error
+
+    def _make_net(
+        self, network: Network, n_rows: int, n_classes: int, split: Any, device: torch.device
+    ) -> Trainer:
+        given = deepcopy(dict(self.net_params or {}))  # callbacks keep state
+        batch_size = self.batch_size or min(max(n_rows // 16, 32), 256)
+        decay = self._default_decay(n_rows) if self.weight_decay is None else self.weight_decay
+        params = {
+            "criterion": torch.nn.CrossEntropyLoss,
+            "criterion__reduction": "none",
+            "lr": float(self.learning_rate),
+            "batch_size": int(batch_size),
+            "max_epochs": int(self.max_epochs or self._default_epochs(n_rows / batch_size)),
+            "train_split": split,
+            "classes": np.arange(n_classes),
+            "verbose": 0,
+        }
+        if "optimizer" not in given:
+            params["optimizer"] = torch.optim.AdamW
+            params["optimizer__fused"] = device.type in ("cpu", "cuda")
+            params["optimizer__weight_decay"] = decay
+            if decay and network.binning is not None and list(network.binning.parameters()):
+                params["optimizer__param_groups"] = [("binning.*", {"weight_decay": 0.0})]
+        if self.early_stopping:
+            stopping = StoppingAfterRamp(patience=self.n_iter_no_change, load_best=True)
+            given["callbacks"] = [*(given.get("callbacks") or []), stopping]
+        return Trainer(network, **(params | given | {"device": device}))
+
+    def _default_epochs(self, batches_per_epoch: float) -> int:
+        epochs = min(max(5000 // math.ceil(batches_per_epoch), 5), 50)
+        return epochs * 2 if self.training == "certified" else epochs
+
+    def _default_decay(self, n_rows: int) -> float:
+        """Like a prior, the decay counts for less as the rows grow in number."""
+        return min(1000 / n_rows, 1.0) * (1.0 if self.training == "standard" else 0.1)
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")

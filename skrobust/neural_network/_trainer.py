@@ -1,0 +1,159 @@
+"""The skorch net behind the estimators."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from skorch import NeuralNetClassifier
+from skorch.callbacks import EarlyStopping, EpochTimer, PassthroughScoring
+from skorch.utils import TeeGenerator
+from torch import Tensor
+from torch.utils.data import Subset
+from tqdm.auto import tqdm
+
+from skrobust.neural_network._adversary import Adversary, IntervalBounds
+from skrobust.neural_network._batches import Batch, Epochs, Rows
+
+# The share of the steps over which the threat grows to its full size. Met at once, it drives a
+# network to a constant.
+_RAMP = 0.4
+
+
+@dataclass(eq=False)
+class Run:
+    """The state of one fit, which the net drops when it ends."""
+
+    adversary: Adversary | None
+    cosine: bool
+    bar: tqdm
+    rates: list[float]
+    n_steps: int = 1
+    step: int = 0
+
+    @property
+    def progress(self) -> float:
+        return min(self.step / self.n_steps, 1.0)
+
+    @property
+    def strength(self) -> float:
+        return 1.0 if self.adversary is None else min(self.progress / _RAMP, 1.0)
+
+
+class StoppingAfterRamp(EarlyStopping):
+    """Early stopping that waits until training has met the whole threat."""
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        if net.run.strength == 1:
+            super().on_epoch_end(net, **kwargs)
+
+
+class Trainer(NeuralNetClassifier):
+    """A skorch net that takes first-layer inputs, with a lean step that still calls callbacks."""
+
+    run: Any = None
+    _interrupt: KeyboardInterrupt | None = None
+
+    def train_on(self, rows: Rows, adversary: Adversary | None, cosine: bool, show: bool) -> None:
+        """Fit to the end, or raise."""
+        self.initialize()
+        rates = [group["lr"] for group in self.optimizer_.param_groups]
+        with tqdm(total=self.max_epochs, unit="epoch", disable=not show) as bar:
+            self.run = Run(adversary, cosine, bar, rates)
+            with torch.enable_grad():
+                self.partial_fit(rows, rows.labels)
+        if self._interrupt is not None:
+            raise self._interrupt
+        if not all(weight.isfinite().all() for weight in self.module_.parameters()):
+            raise self._divergence("a weight is not finite")
+        self.run = self.train_split = None
+        self.optimizer_.zero_grad()
+        self.optimizer_.state.clear()
+        for epoch in self.history:
+            epoch["batches"] = []
+
+    def get_default_callbacks(self) -> list[tuple[str, Any]]:
+        return [
+            ("epoch_timer", EpochTimer()),
+            ("train_loss", PassthroughScoring("train_loss", on_train=True)),
+            ("valid_loss", PassthroughScoring("valid_loss")),
+        ]
+
+    def get_iterator(self, dataset: Any, training: bool = False) -> Any:
+        is_subset = isinstance(dataset, Subset)
+        source = dataset.dataset if is_subset else dataset
+        if not isinstance(source, Rows):
+            return super().get_iterator(dataset, training)
+        rows = np.asarray(dataset.indices) if is_subset else np.arange(len(source))
+        epochs = Epochs(source, rows, self.batch_size, training, torch.device(self.device))
+        if training and self.run is not None:
+            self.run.n_steps = len(epochs) * self.max_epochs
+        return epochs
+
+    def fit_loop(self, *args: Any, **kwargs: Any) -> Self:
+        try:
+            super().fit_loop(*args, **kwargs)
+        except KeyboardInterrupt as interrupt:
+            # skorch stops early by raising this, and so swallows a real Ctrl-C too.
+            if not any(
+                isinstance(callback, EarlyStopping) and callback.misses_ == callback.patience
+                for _, callback in self.callbacks_
+            ):
+                self._interrupt = interrupt
+        return self
+
+    def train_step(self, batch: Batch, **_: Any) -> dict[str, Tensor]:
+        run, step = self.run, {}
+        if run.cosine:
+            decay = (1 + math.cos(math.pi * run.progress)) / 2
+            for group, rate in zip(self.optimizer_.param_groups, run.rates, strict=True):
+                group["lr"] = rate * decay
+        run.step += 1
+        if not self.module_.training:
+            self.module_.train()
+
+        def descend() -> Tensor:
+            for group in self.optimizer_.param_groups:
+                for weight in group["params"]:
+                    weight.grad = None
+            step.update(self._evaluate(batch, run.strength))
+            step["loss"].backward()
+            weights = TeeGenerator(self.get_all_learnable_params())
+            self.notify("on_grad_computed", named_parameters=weights, batch=batch, training=True)
+            return step["loss"]
+
+        self.optimizer_.step(descend)
+        # Adam's steps are bounded, so a loss that runs away is often huge and still finite.
+        # Interval bounds are rightly large at first.
+        limit = 1e15 if isinstance(run.adversary, IntervalBounds) else 1e6
+        if not step["loss"].item() < limit:
+            raise self._divergence(f"the loss is {step['loss'].item():.3g}")
+        return step
+
+    def validation_step(self, batch: Batch, **_: Any) -> dict[str, Tensor]:
+        self.module_.eval()
+        with torch.no_grad():
+            return self._evaluate(batch, 1.0)
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        self.run.bar.set_postfix(loss=self.history[-1]["batches"][0]["train_loss"], refresh=False)
+        self.run.bar.update()
+
+    def _evaluate(self, batch: Batch, strength: float) -> dict[str, Tensor]:
+        (parts, labels), network, own_loss = batch, self.module_, None
+        if self.run.adversary is not None:
+            logits = self.run.adversary.logits(network, parts, labels, strength)
+        elif network.binning is not None:
+            inputs, own_loss = network.binning(parts["inputs"], parts["cells"])
+            logits = network(inputs)
+        else:
+            logits = network(parts["inputs"])
+        loss = self.criterion_(logits, labels).dot(parts["weights"] / len(labels))
+        return {"loss": loss if own_loss is None else loss + own_loss, "y_pred": logits}
+
+    def _divergence(self, sign: str) -> ValueError:
+        return ValueError(
+            f"Training diverged in epoch {len(self.history)}: {sign}. "
+            f"Try a learning_rate below {self.lr:g}."
+        )
