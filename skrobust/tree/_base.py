@@ -13,17 +13,46 @@ from skrobust.threat._model import TunableThreatMixin
 from skrobust.tree._structure import Tree
 
 
-class BaseTreeClassifier(TunableThreatMixin, ClassifierMixin, BaseEstimator):
-    """Prediction and inspection, from `tree_`, `classes_` and the `_schema` that encodes rows."""
+class TableClassifier(TunableThreatMixin, ClassifierMixin, BaseEstimator):
+    """A classifier of rows encoded by `_schema`. It is fitted once it has `_model_attribute`."""
 
-    tree_: Tree
     classes_: np.ndarray
     _schema: Schema
+    _model_attribute: str
+
+    @property
+    def categories_(self) -> list[tuple[Any, ...] | None]:
+        """Per column, its categories in the order that thresholds refer to; None if numeric."""
+        check_is_fitted(self)
+        return list(self._schema.categories)
+
+    def _encode(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return read_rows(self, X, self._schema)
+
+    def _forget_fit(self) -> None:
+        """Start a fit, so that an interrupted one does not leave the old model on new columns."""
+        self.__dict__.pop(self._model_attribute, None)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._model_attribute)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+class BaseTreeClassifier(TableClassifier):
+    """Prediction and inspection, from `tree_`."""
+
+    tree_: Tree
+    _model_attribute = "tree_"
 
     def apply(self, X: Any) -> np.ndarray:
         """Return the index of the leaf that each row of `X` ends in."""
-        check_is_fitted(self, "tree_")
-        return self.tree_.apply(read_rows(self, X, self._schema))
+        values = self._encode(X)
+        return self.tree_.apply(values)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return class probabilities, of shape (n_samples, n_classes)."""
@@ -33,18 +62,12 @@ class BaseTreeClassifier(TunableThreatMixin, ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         """Return the predicted label of each row of `X`."""
         leaves = self.apply(X)
-        return self.classes_[self.tree_.value[:, 0].argmax(axis=1)][leaves]
-
-    @property
-    def categories_(self) -> list[tuple[Any, ...] | None]:
-        """Per column, its categories in the order that thresholds refer to; None if numeric."""
-        check_is_fitted(self, "tree_")
-        return list(self._schema.categories)
+        return self.classes_[self.tree_.labels][leaves]
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the fall in Gini impurity over the clean training rows."""
-        check_is_fitted(self, "tree_")
+        check_is_fitted(self)
         tree = self.tree_
         impurity = tree.weighted_n_node_samples * (1 - (tree.value[:, 0] ** 2).sum(axis=1))
         splits = np.flatnonzero(tree.children_left >= 0)
@@ -55,29 +78,17 @@ class BaseTreeClassifier(TunableThreatMixin, ClassifierMixin, BaseEstimator):
 
     def get_depth(self) -> int:
         """Return the most splits between the root and a leaf."""
-        check_is_fitted(self, "tree_")
+        check_is_fitted(self)
         return self.tree_.max_depth
 
     def get_n_leaves(self) -> int:
         """Return the number of leaves."""
-        check_is_fitted(self, "tree_")
+        check_is_fitted(self)
         return self.tree_.n_leaves
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "tree_")
-
-    def _forget_fit(self) -> None:
-        """Start a fit, so that an interrupted one does not leave the old tree on new columns."""
-        self.__dict__.pop("tree_", None)
 
     def _store(self, tree: Tree, schema: Schema, classes: np.ndarray) -> Self:
         self.tree_, self._schema, self.classes_ = tree, schema, classes
         return self
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
 
 
 class FixedTreeClassifier(BaseTreeClassifier):

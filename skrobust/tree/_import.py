@@ -3,12 +3,37 @@
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted
 
 from skrobust._table import Schema
-from skrobust.tree._base import BaseTreeClassifier
+from skrobust.tree._base import BaseTreeClassifier, FixedTreeClassifier
+from skrobust.tree._search._grid_kernels import LARGEST
 from skrobust.tree._structure import Tree
 
-_LARGEST = np.finfo(np.float64).max
+
+def single_tree(model: Any) -> Any:
+    """Return `model`, unfrozen, if it is one classification tree."""
+    estimator = model.estimator if isinstance(model, FrozenEstimator) else model
+    if not isinstance(estimator, DecisionTreeClassifier | BaseTreeClassifier):
+        raise TypeError(
+            f"Expected a single classification tree, ours or scikit-learn's, got {model!r}. "
+            "Take the tree out of its Pipeline, search or forest first."
+        )
+    return estimator
+
+
+def as_our_tree(model: Any) -> BaseTreeClassifier:
+    """Return a fitted tree of ours as it is, and scikit-learn's as one of ours."""
+    model = single_tree(model)
+    check_is_fitted(model, "tree_")
+    if isinstance(model, BaseTreeClassifier):
+        return model
+    names = getattr(model, "feature_names_in_", None)
+    schema = Schema(None if names is None else tuple(names), (None,) * model.n_features_in_)
+    tree = import_tree(model, schema, model.classes_)
+    return FixedTreeClassifier._of(tree, schema, model.classes_)
 
 
 def import_tree(estimator: Any, schema: Schema, classes: np.ndarray) -> Tree:
@@ -57,4 +82,4 @@ def _float64_thresholds(thresholds: np.ndarray) -> np.ndarray:
         below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
         halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
         rounds_down = halfway.astype(np.float32) == below
-        return np.minimum(np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf)), _LARGEST)
+        return np.minimum(np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf)), LARGEST)

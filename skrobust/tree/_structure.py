@@ -6,8 +6,6 @@ import numpy as np
 
 from skrobust._support import kernel
 
-LEAF = -1
-
 
 @dataclass(frozen=True, eq=False)
 class Tree:
@@ -45,6 +43,11 @@ class Tree:
     @property
     def n_leaves(self) -> int:
         return int((self.children_left < 0).sum())
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each node's prediction, as a position in the classes."""
+        return self.value[:, 0].argmax(axis=1)
 
     @property
     def max_depth(self) -> int:

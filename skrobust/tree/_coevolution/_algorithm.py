@@ -1,4 +1,4 @@
-"""CoEvoRDT's main loop (Zychowski, Perrault and Mandziuk 2024, Algorithm 1), a generation at a time."""
+"""CoEvoRDT's main loop (Zychowski, Perrault and Mandziuk 2024, Algorithm 1)."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""One side's memory of the strategies that were good, against which the other side must stay good."""
+"""One side's memory of its good strategies, against which the other side must stay good."""
 
 from typing import NamedTuple
 

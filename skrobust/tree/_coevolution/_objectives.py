@@ -1,4 +1,4 @@
-"""What the trees maximise. To add an objective, subclass `Accuracy` and list it in `make_objective`."""
+"""What the trees maximise. A new objective subclasses `Accuracy`, and goes in `make_objective`."""
 
 from collections.abc import Callable
 from typing import Any

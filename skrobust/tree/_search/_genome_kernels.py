@@ -1,4 +1,4 @@
-"""Kernels over genomes: trees listed in preorder, a ``(column, cut)`` or ``(-1, label)`` per node."""
+"""Kernels over genomes: trees in preorder, a ``(column, cut)`` or ``(-1, label)`` per node."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ LEAF = -1
 
 @kernel
 def subtree_ends(genome: np.ndarray) -> np.ndarray:
-    """Return where each node's subtree ends. Its children are ``node + 1`` and ``ends[node + 1]``."""
+    """Return where each subtree ends. The children are ``node + 1`` and ``ends[node + 1]``."""
     ends = np.empty(len(genome), np.int32)
     for node in range(len(genome) - 1, -1, -1):
         ends[node] = node + 1 if genome[node, COLUMN] == LEAF else ends[ends[node + 1]]

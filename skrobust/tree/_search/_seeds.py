@@ -4,12 +4,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-from sklearn.tree import DecisionTreeClassifier
 
 from skrobust._support import ThreadMap
-from skrobust.tree._base import BaseTreeClassifier
-from skrobust.tree._import import import_tree
+from skrobust.tree._import import import_tree, single_tree
 from skrobust.tree._search._genome import MAX_NODES, NO_DEPTH_LIMIT
 from skrobust.tree._search._genome_kernels import LEAF, simplified
 from skrobust.tree._search._greedy import Growth, grow
@@ -51,9 +48,7 @@ def read_user_trees(
     """Express the user's trees over our columns and classes. An unfitted one is fitted first."""
     trees = []
     for given in estimators:
-        estimator = given.estimator if isinstance(given, FrozenEstimator) else given
-        if not isinstance(estimator, DecisionTreeClassifier | BaseTreeClassifier):
-            raise TypeError(f"init_trees must hold single classification trees, got {given!r}.")
+        estimator = single_tree(given)
         if not hasattr(estimator, "tree_"):
             estimator = clone(estimator)
             if estimator.get_params().get("random_state", 0) is None:

@@ -54,7 +54,7 @@ class TrainingSet:
         values = table.values
         reference = table if weights.all() else replace(table, values=values[present])
         budget = resolve(threat, reference)
-        weights, unit = _integer_weights(weights[present])
+        weights, unit = integer_weights(weights[present])
         spread = np.fmax.reduce(reference.values) - np.fmin.reduce(reference.values)
         directions = np.random.default_rng(0).uniform(1, 2, len(spread))
         directions /= np.where(spread > 0, spread, np.inf)
@@ -87,7 +87,7 @@ class TrainingSet:
         return np.ascontiguousarray(lower.T), values.T, np.ascontiguousarray(upper.T)
 
 
-def _integer_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
+def integer_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
     """Whole numbers count rows. Any other weights are relative to their mean."""
     unit = 1.0
     if (weights != np.rint(weights)).any() or weights.sum() > _MAX_TOTAL_WEIGHT:

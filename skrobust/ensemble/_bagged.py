@@ -1,0 +1,119 @@
+"""A bagged forest of greedy robust trees."""
+
+from typing import Any, Self
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from skrobust._support import check_choice, check_number, generator_from, thread_pool
+from skrobust.ensemble._base import BaseForestClassifier, resampled
+from skrobust.tree._robust_tree import check_growth, growth_of
+from skrobust.tree._search._finish import finish
+from skrobust.tree._search._greedy import grow
+from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._rows import reweighted
+from skrobust.tree._search._training_set import TrainingSet
+from skrobust.tree._structure import Tree
+
+
+class RobustForestClassifier(BaseForestClassifier):
+    """An equal vote of greedy robust trees, each grown on a bootstrap sample.
+
+    Parameters
+    ----------
+    threat : ThreatModel or float, default=0.1
+        What the attacker may do. Ranges and categories come from the training data.
+    n_estimators : int, default=101
+        The number of trees. An odd number rules out ties between two classes.
+    criterion : {"fprdt", "groot", "rigdt", "gini"}, default="fprdt"
+        As in `skrobust.tree.RobustTreeClassifier`.
+    max_depth : int, default=None
+        The greatest depth of a tree.
+    min_samples_split : int, default=10
+        The fewest rows at stake in a node that is split.
+    min_samples_leaf : int, default=5
+        The fewest rows that must be surely on each side of a split.
+    max_features : float, default=0.5
+        The share of the columns that is drawn for each split.
+    bootstrap : bool, default=True
+        Whether each tree gets its own sample of the rows.
+    class_weight : dict or "balanced", default=None
+        Weights of the classes.
+    n_jobs : int, default=None
+        Threads. The forest does not depend on it.
+    random_state : int or RandomState, default=None
+        Seeds the drawing of rows and columns.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of FixedTreeClassifier
+        The trees.
+    weights_ : ndarray of shape (n_estimators,)
+        Their votes, which add up to 1.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skrobust.ensemble import RobustForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> RobustForestClassifier(threat=0.05, random_state=0).fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        threat: Any = 0.1,
+        n_estimators: int = 101,
+        *,
+        criterion: str = "fprdt",
+        max_depth: int | None = None,
+        min_samples_split: int = 10,
+        min_samples_leaf: int = 5,
+        max_features: float = 0.5,
+        bootstrap: bool = True,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.threat = threat
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.bootstrap = bootstrap
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. `X` may have categories, strings, booleans and missing cells."""
+        self._forget_fit()
+        check_growth(self)
+        check_number("n_estimators", self.n_estimators, low=1, integer=True)
+        check_choice("bootstrap", self.bootstrap, [True, False])
+        training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        growth = growth_of(self, training.unit)
+
+        def grow_one(rng: np.random.Generator) -> Tree:
+            sample = rows
+            if self.bootstrap:
+                sample = reweighted(rows, resampled(training.weights, training.unit, rng))
+            tree = finish(grow(sample, growth, rng), grid, training)
+            bar.update()
+            return tree
+
+        with (
+            thread_pool(self.n_jobs) as thread_map,
+            tqdm(total=self.n_estimators, desc="Trees", disable=not self.verbose) as bar,
+        ):
+            grid, rows = bin_training_set(training, thread_map, every_gap=self.criterion == "rigdt")
+            trees = thread_map(grow_one, generator_from(self.random_state).spawn(self.n_estimators))
+        return self._store(trees, np.full(len(trees), 1 / len(trees)), training)

@@ -1,0 +1,157 @@
+"""Choosing the labels of a finished tree's leaves against a threat."""
+
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+from sklearn.utils import check_consistent_length, column_or_1d
+
+from skrobust._table import Table, row_weights
+from skrobust.threat._budget import resolve, split_reference
+from skrobust.threat._region import Region
+from skrobust.tree._import import as_our_tree, single_tree
+from skrobust.tree._search._training_set import integer_weights
+from skrobust.tree._structure import Tree, labelled_shares
+
+MAX_PAIRS = 30_000_000
+_SOURCE, _SINK, _UNBOUNDED = 0, 1, 2**30 + 2**29
+
+
+def relabel(
+    model: Any, X: Any, y: Any, threat: Any, *, reference: Any = None, sample_weight: Any = None
+) -> Any:
+    """Return a copy of a fitted tree whose leaves are labelled for the worst case.
+
+    The splits stay. For two classes no other labelling has a higher adversarial accuracy on the
+    given rows (Vos and Verwer 2022). For more, no class can gain by taking over any set of leaves.
+
+    Parameters
+    ----------
+    model : tree classifier
+        A fitted single tree, scikit-learn's or ours.
+    X : array or DataFrame of shape (n_samples, n_features)
+        Training rows. Together they may reach at most 30 million leaves.
+    y : array of shape (n_samples,)
+        Their labels.
+    threat : ThreatModel or float
+        What the attacker may do.
+    reference : X or (X, y), default=None
+        The data that ranges and categories come from. None means `X` itself.
+    sample_weight : array of shape (n_samples,), default=None
+        Weights of the rows.
+
+    Returns
+    -------
+    tree classifier
+        Of the same class as `model`.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skrobust.tree import relabel
+    >>> X, y = [[0], [4], [5], [6], [20]], ["a", "a", "b", "a", "b"]
+    >>> cart = DecisionTreeClassifier(random_state=0).fit(X, y)
+    >>> relabel(cart, X, y, threat=0.05).predict(X).tolist()
+    ['a', 'a', 'a', 'a', 'b']
+    """
+    ours = as_our_tree(model)
+    tree, schema, values, y = ours.tree_, ours._schema, ours._encode(X), column_or_1d(y)
+    check_consistent_length(values, y)
+    position = {label: index for index, label in enumerate(ours.classes_.tolist())}
+    if unknown := set(y.tolist()) - set(position):
+        raise ValueError(f"y has labels {list(unknown)}, which the tree does not know.")
+    labels = np.array([position[label] for label in y.tolist()])
+    weights = row_weights(sample_weight, None, ours.classes_, labels)
+    known = values if reference is None else schema.encode(split_reference(reference)[0])
+    budget = resolve(threat, Table(X, schema, known))
+    region = Region(budget, values, budget.attacked(y, ours.classes_))
+    if not weights.all():
+        region, labels, weights = region[weights > 0], labels[weights > 0], weights[weights > 0]
+    reach, weights = _reached_leaves(tree, region), integer_weights(weights)[0]
+    chosen, has_changed = tree.labels, True
+    while has_changed:
+        has_changed = False
+        for label in np.unique(labels):
+            taken = _worth_taking(reach, chosen, labels, weights, label)
+            chosen[taken] = label
+            has_changed |= len(taken) > 0
+    result = deepcopy(single_tree(model))
+    changed = chosen != tree.labels
+    result.tree_.value[changed, 0] = labelled_shares(tree.value[changed, 0], chosen[changed])
+    return result
+
+
+def _reached_leaves(tree: Tree, region: Region) -> tuple[np.ndarray, np.ndarray]:
+    """Return the pairs of a row and a leaf that it can be taken to."""
+    rows_of, n_pairs = {}, 0
+    stack: list[tuple[int, np.ndarray, dict[int, Any]]] = [(0, np.arange(len(region)), {})]
+    while stack:
+        node, rows, box = stack.pop()
+        if tree.children_left[node] < 0:
+            rows_of[node], n_pairs = rows, n_pairs + len(rows)
+            if n_pairs > MAX_PAIRS:
+                raise ValueError(
+                    f"The rows reach more than {MAX_PAIRS:,} leaves in all. "
+                    "Pass fewer rows, or a shallower tree."
+                )
+            continue
+        column, threshold = tree.feature[node], tree.threshold[node]
+        above, up_to = box.get(column, (-np.inf, np.inf))
+        missing_left = tree.missing_go_to_left[node]
+        for child, span, takes_missing in [
+            (tree.children_left[node], (above, min(up_to, threshold)), missing_left),
+            (tree.children_right[node], (max(above, threshold), up_to), not missing_left),
+        ]:
+            is_missing = np.isnan(region.values[rows, column])
+            enters = np.where(is_missing, takes_missing, _meets(region, rows, column, *span))
+            stack.append((child, rows[enters], {**box, column: span}))
+    leaves = np.repeat(list(rows_of), [len(rows) for rows in rows_of.values()])
+    return np.concatenate(list(rows_of.values())), leaves
+
+
+def _meets(region: Region, rows: np.ndarray, column: int, above: float, up_to: float) -> np.ndarray:
+    """Tell which of the cells can take a value in the span."""
+    if column in region.budget.choices:
+        own, options = region.values[rows, column], region.budget.choices[column]
+        has_option = ((above < options) & (options <= up_to)).any()
+        return (above < own) & (own <= up_to) | (region.attacked[rows] & has_option)
+    if region.budget.integer[column]:
+        above, up_to = np.floor(above), np.floor(up_to)
+    lower, upper = region.lower[rows, column], region.upper[rows, column]
+    return (above < upper) & (lower <= up_to) & (above < up_to)
+
+
+def _worth_taking(
+    reach: tuple[np.ndarray, np.ndarray],
+    chosen: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    label: int,
+) -> np.ndarray:
+    """Return the fewest leaves whose change to `label` wins the most weight.
+
+    A row of that class is won if all its wrong leaves change, and a robust row of another class is
+    lost if any of its leaves does. That is a minimum cut, in a graph as large as `reach`.
+    """
+    rows, leaves = reach
+    is_wrong = chosen[leaves] != labels[rows]
+    is_lost = np.bincount(rows[is_wrong], minlength=len(labels)) > 0
+    to_win, to_lose = is_lost & (labels == label), ~is_lost & (labels != label)
+    needs, threatens = to_win[rows] & is_wrong, to_lose[rows]
+    first_row = 2 + len(chosen)
+    edges = [
+        np.broadcast_arrays(*edge)
+        for edge in [
+            (_SOURCE, first_row + np.flatnonzero(to_win), weights[to_win]),
+            (first_row + rows[needs], 2 + leaves[needs], _UNBOUNDED),
+            (2 + leaves[threatens], first_row + rows[threatens], _UNBOUNDED),
+            (first_row + np.flatnonzero(to_lose), _SINK, weights[to_lose]),
+        ]
+    ]
+    tails, heads, capacities = np.concatenate(edges, axis=1, dtype=np.int32)
+    graph = sparse.csr_array((capacities, (tails, heads)), (first_row + len(labels),) * 2)
+    residual = (graph - maximum_flow(graph, _SOURCE, _SINK).flow) > 0
+    reached = breadth_first_order(residual, _SOURCE, return_predecessors=False)
+    return reached[(reached >= 2) & (reached < first_row)] - 2
