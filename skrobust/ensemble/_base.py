@@ -51,3 +51,12 @@ def resampled(weights: np.ndarray, unit: float, rng: np.random.Generator) -> np.
     total = int(weights.sum())
     n_draws = max(round(total / unit), 1)
     return np.rint(rng.multinomial(n_draws, weights / total) * (total / n_draws))
+
+
+def subsampled(
+    weights: np.ndarray, unit: float, share: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Return the integer weights of a sample that has each row with probability `share`."""
+    copies = np.maximum(np.rint(weights / unit), 1).astype(int)
+    kept = np.rint(weights * (rng.binomial(copies, share) / copies))
+    return kept if kept.any() else weights

@@ -55,9 +55,9 @@ def default_charge(rows: Rows) -> float:
     return 0.36 * float(np.log(max(rows.n_cuts.sum(), 2)))
 
 
-def plan_steps(work: float) -> tuple[int, float]:
+def plan_steps(work: float, least: int = _MIN_STEPS) -> tuple[int, float]:
     """Divide a walk's work into a number of steps and the work of each."""
-    n_steps = max(_MIN_STEPS, int(work / _MAX_WORK_PER_STEP))
+    n_steps = max(least, int(work / _MAX_WORK_PER_STEP))
     return n_steps, work / n_steps
 
 

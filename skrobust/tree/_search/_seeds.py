@@ -27,19 +27,24 @@ def greedy_seeds(
 
     def seed(job: tuple[int, np.random.Generator]) -> np.ndarray:
         number, own_rng = job
-        criterion = criteria[number % len(criteria)]
-        growth = Growth(
-            criterion,
-            max_depth=min(problem.max_depth, 8 if criterion == "groot" else NO_DEPTH_LIMIT),
-            min_split=10 * problem.unit,
-            min_leaf=5 * problem.unit,
-            min_gain=problem.charge / 2,
-            column_share=0.5 if number else 1,
-            max_splits=MAX_NODES // 2,
-        )
-        return grow(problem.rows, growth, own_rng)
+        return greedy_seed(problem, criteria[number % len(criteria)], 0.5 if number else 1, own_rng)
 
     return thread_map(seed, enumerate(rng.spawn(n_seeds)))
+
+
+def greedy_seed(
+    problem: Problem, criterion: str, column_share: float, rng: np.random.Generator
+) -> np.ndarray:
+    growth = Growth(
+        criterion,
+        max_depth=min(problem.max_depth, 8 if criterion == "groot" else NO_DEPTH_LIMIT),
+        min_split=10 * problem.unit,
+        min_leaf=5 * problem.unit,
+        min_gain=problem.charge / 2,
+        column_share=column_share,
+        max_splits=MAX_NODES // 2,
+    )
+    return grow(problem.rows, growth, rng)
 
 
 def read_user_trees(

@@ -1,0 +1,176 @@
+"""The island forest."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+from joblib import Parallel, delayed
+from tqdm.auto import tqdm
+
+from skrobust._support import check_number, generator_from, thread_pool
+from skrobust.ensemble._base import BaseForestClassifier, subsampled
+from skrobust.ensemble._islands import Island, Migrants, nash_votes
+from skrobust.tree._coevolution import _parameters as parameters
+from skrobust.tree._coevolution._perturbations import Perturbations
+from skrobust.tree._coevordt import CoEvoRDTClassifier
+from skrobust.tree._search._finish import finish
+from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._local_search import Problem
+from skrobust.tree._search._training_set import TrainingSet
+
+_CRITERIA = ("fprdt", "groot", "gini")
+_SHARE_OF_A_TREES_PENALTY = 0.5  # the vote averages away some of what a tree overfits
+
+
+class CoEvoForestClassifier(BaseForestClassifier):
+    """A weighted vote of trees that coevolve on islands.
+
+    Each island runs CoEvoRDT on its own sample of the rows, and passes its best trees and
+    perturbations on around a ring. Its fittest tree joins the forest. This follows ICoEvoRDF
+    (arXiv 2412.13762), with the best responses and local search of
+    `skrobust.tree.CoEvoRDTClassifier`.
+
+    Parameters
+    ----------
+    threat : ThreatModel or float, default=0.1
+        What the attacker may do. Ranges and categories come from the training data.
+    n_estimators : int, default=21
+        The number of islands, and so of trees.
+    max_samples : float, default=0.8
+        The chance that a row is in an island's sample.
+    nash_share : float, default=0.25
+        The share of the votes that is dealt by the mixed equilibrium of the game between the trees
+        and the islands' perturbations, among them each tree's worst case. The rest is shared
+        equally, because the equilibrium alone picks few trees and overfits. 1 is as published.
+    max_generations : int, default=8
+        The generations on each island.
+    migrate_every : int, default=4
+        The generations between migrations.
+    n_migrants : int, default=1
+        The trees, and the perturbations, that leave an island each time.
+    n_trees, n_perturbations : int, default=12, 6
+        The sizes of an island's populations.
+    local_search : float, default=0.1
+        The effort spent on annealing an island's seed; time is about proportional to it.
+    size_penalty : float or "auto", default="auto"
+        How many training rows a split must win. "auto" is half of what a single tree asks.
+    max_depth : int, default=None
+        The greatest depth of a tree.
+    class_weight : dict or "balanced", default=None
+        Weights of the classes.
+    n_jobs : int, default=None
+        Islands that run at once: on threads, unless ``joblib.parallel_config`` names another
+        backend, such as Dask. The forest does not depend on it.
+    random_state : int or RandomState, default=None
+        Seeds the search.
+    verbose : int, default=0
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    estimators_ : list of FixedTreeClassifier
+        The trees.
+    weights_ : ndarray of shape (n_estimators,)
+        Their votes, which add up to 1.
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skrobust.ensemble import CoEvoForestClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> CoEvoForestClassifier(0.05, n_estimators=5, random_state=0).fit(X, y).predict(X[::50])
+    array([0, 1, 2])
+    """
+
+    def __init__(
+        self,
+        threat: Any = 0.1,
+        n_estimators: int = 21,
+        *,
+        max_samples: float = 0.8,
+        nash_share: float = 0.25,
+        max_generations: int = 8,
+        migrate_every: int = 4,
+        n_migrants: int = 1,
+        n_trees: int = 12,
+        n_perturbations: int = 6,
+        local_search: float = 0.1,
+        size_penalty: float | str = "auto",
+        max_depth: int | None = None,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.threat = threat
+        self.n_estimators = n_estimators
+        self.max_samples = max_samples
+        self.nash_share = nash_share
+        self.max_generations = max_generations
+        self.migrate_every = migrate_every
+        self.n_migrants = n_migrants
+        self.n_trees = n_trees
+        self.n_perturbations = n_perturbations
+        self.local_search = local_search
+        self.size_penalty = size_penalty
+        self.max_depth = max_depth
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve the trees. `X` may have categories, strings, booleans and missing cells."""
+        self._forget_fit()
+        template = self._island_template()
+        settings = parameters.read_settings(template)
+        training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        with thread_pool(self.n_jobs) as thread_map:
+            grid, rows = bin_training_set(training, thread_map)
+            perturbations = Perturbations(training, grid, rows, template.max_game_rows, thread_map)
+        problem = parameters.make_problem(template, rows, training.unit)
+        if self.size_penalty == "auto":
+            problem = replace(problem, charge=problem.charge * _SHARE_OF_A_TREES_PENALTY)
+        islands = []
+        for number, rng in enumerate(generator_from(self.random_state).spawn(self.n_estimators)):
+            weights = subsampled(rows.weights, training.unit, self.max_samples, rng)
+            criterion = _CRITERIA[number % len(_CRITERIA)]
+            own = perturbations.reweighted(weights)
+            islands.append(
+                Island(weights, own, settings, criterion, self.local_search, self.n_migrants, rng)
+            )
+        islands = self._evolve(islands, problem)
+        votes = nash_votes(islands, problem, perturbations, self.nash_share)
+        trees = [finish(island.best, grid, training, rows) for island in islands]
+        return self._store(trees, votes, training)
+
+    def _island_template(self) -> CoEvoRDTClassifier:
+        """Check the forest's own parameters, and return the others as those of a single tree."""
+        for name in ("n_estimators", "migrate_every"):
+            check_number(name, getattr(self, name), low=1, integer=True)
+        check_number("n_migrants", self.n_migrants, integer=True)
+        check_number("local_search", self.local_search)
+        check_number("max_samples", self.max_samples, high=1, above_low=True)
+        check_number("nash_share", self.nash_share, high=1)
+        shared = ["max_generations", "n_trees", "n_perturbations", "size_penalty", "max_depth"]
+        return CoEvoRDTClassifier(switch_every=2, **{name: getattr(self, name) for name in shared})
+
+    def _evolve(self, islands: list[Island], problem: Problem) -> list[Island]:
+        starts = range(0, self.max_generations, self.migrate_every)
+        arrivals: list[Migrants | None] = [None] * len(islands)
+        # No memory maps: they are read-only, and the kernels are compiled for ordinary arrays.
+        parallel = Parallel(self.n_jobs, prefer="threads", max_nbytes=None, return_as="generator")
+        total = len(starts) * len(islands)
+        with parallel, tqdm(total=total, desc="Islands", disable=not self.verbose) as bar:
+            for start in starts:
+                length = min(self.migrate_every, self.max_generations - start)
+                epochs = [
+                    delayed(island.run_epoch)(problem, migrants, length)
+                    for island, migrants in zip(islands, arrivals, strict=True)
+                ]
+                for number, island in enumerate(parallel(epochs)):
+                    islands[number] = island
+                    bar.update()
+                arrivals = [islands[number - 1].emigrants for number in range(len(islands))]
+        return islands
