@@ -4,7 +4,7 @@ VENV ?= .venv
 JOBS ?= auto
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint doc clean
+.PHONY: demo test lint doc test-install test-oldest clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.has-plot
@@ -24,6 +24,16 @@ lint: $(VENV)/.has-test
 doc: $(VENV)/.has-doc
 	$(BIN)/sphinx-build -W --keep-going -b html doc doc/_build/html
 
+test-install: $(VENV)/.has-test
+	.ci/check-install $(abspath $(BIN)/python)
+
+# The same tests, with every dependency at the lower bound that pyproject.toml declares.
+test-oldest:
+	mkdir -p build
+	$(PYTHON) .ci/oldest.py >build/oldest.txt
+	NUMBA_CACHE_DIR=$(abspath build/numba-oldest) \
+	$(MAKE) test VENV=.venv-oldest PINS="-c build/oldest.txt"
+
 clean:
 	rm -rf build dist audit.html doc/_build doc/auto_examples doc/generated
 
@@ -32,5 +42,5 @@ $(BIN)/python:
 
 # One stamp per extra of pyproject.toml.
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt -e ".[$*]"
+	$(BIN)/python -m pip install -q -c constraints.txt $(PINS) -e ".[$*]"
 	touch $@
