@@ -56,7 +56,7 @@ class Findings:
         begin(f"{name}: drifts")
         self._add("drift", name, self._drifted(name, verdicts, clock.share(0.25)))
         begin(f"{name}: proofs and attacks")
-        verdicts.settle(clock.share(0.8), self._verbose)
+        verdicts.settle(clock.share(0.9), self._verbose)
         begin(f"{name}: gradients")
         self._compare_gradient_attacks(name, verdicts, clock.share(0.5))
         begin(f"{name}: features")
@@ -141,7 +141,8 @@ class Findings:
             type(attack).__name__: verdicts.attack(attack, rows).mean()
             for attack in [
                 FGSM(threat=case.threat),
-                PGD(threat=case.threat, random_state=case.seed),
+                # Random restarts are a search of their own, which would hide a masked gradient.
+                PGD(threat=case.threat, n_restarts=0),
             ]
             if clock.left
         }

@@ -20,7 +20,7 @@ from skrobust.metrics._scorer import read_labels
 from skrobust.threat._budget import Budget, resolve
 from skrobust.threat._model import ThreatModel, as_threat
 
-_SHARE_FOR_PROOFS = 0.7
+_SHARE_FOR_PROOFS = 0.8
 
 
 @dataclass(frozen=True, eq=False)
