@@ -39,8 +39,9 @@ def single_tree(options):
         }
 
 
-def _veritas_verdicts(veritas, ensemble, X, y, epsilon):
+def veritas_verdicts(ensemble, X, y, epsilon):
     """Return 1 for a row that Veritas proves robust, 0 for a broken one, -1 if it runs out of time."""
+    veritas = import_optional("veritas", "This benchmark")
     verdicts = np.full(len(X), -1)
     negated = ensemble.negate_leaf_values()
     for row, (x, label) in enumerate(zip(X, y, strict=True)):
@@ -74,7 +75,7 @@ def against_veritas(options):
         start = time.perf_counter()
         ours = certify(forest, X, y, threat)
         middle = time.perf_counter()
-        theirs = _veritas_verdicts(veritas, ensemble, X, y, epsilon)
+        theirs = veritas_verdicts(ensemble, X, y, epsilon)
         end = time.perf_counter()
         yield {
             "task": name,

@@ -128,6 +128,8 @@ def _lightgbm_tree(block: dict[str, str], output: int, in_single: bool) -> Nodes
         edges[node] = overridden([-np.inf], above, np.nextafter(codes + 1, -1), True)
     for node in np.flatnonzero((missing_type == 1) & ~is_categorical).tolist():
         edges[node] = overridden(threshold[[node]], below_zero, _LIGHTGBM_ZERO, default_left[node])
+    if (np.append(left, right) >= len(feature)).any():
+        raise MalformedTreeError("a child index is out of range")
     # Leaf i is written as -1 - i. Here the leaves follow the splits.
     left, right = (np.where(side < 0, len(feature) - 1 - side, side) for side in (left, right))
     arrays = (left, right, feature, threshold, missing_left)

@@ -32,12 +32,6 @@ def input_schema(estimator: Any, X: Any) -> Schema | None:
     """Say how an estimator that takes categories itself numbers those of input like `X`."""
     categories: dict[int, Any] = {}
     match defined_by(estimator):
-        case "skrobust.BaseForestClassifier":
-            schema, *others = dict.fromkeys(member._schema for member in estimator.estimators_)
-            for other in others:
-                for column in np.flatnonzero(other.is_categorical).tolist():
-                    schema = schema.with_categories(column, other.categories[column])
-            return schema
         case "sklearn.HistGradientBoostingClassifier":
             categories = {
                 column: known
@@ -83,5 +77,18 @@ def _xgboost_categories(document: dict[str, Any], X: Any, column: int) -> list[A
     values = listed[column]["values"]
     if "offsets" not in listed[column]:
         return values
-    text = bytes(value % 256 for value in values)
-    return [text[start:stop].decode() for start, stop in pairwise(listed[column]["offsets"])]
+    text, spans = bytes(value % 256 for value in values), list(pairwise(listed[column]["offsets"]))
+    keys = [text[start:stop] for start, stop in spans]
+    names = [key.decode(errors="replace") for key in keys]
+    if text.isascii() or not isinstance(X, pd.DataFrame):
+        return names
+    # Version 3.2 cuts UTF-8 bytes at character offsets. Only the same list is garbled the same way.
+    own = X.iloc[:, column].cat.categories.tolist()
+    is_same = [len(name) for name in own] == [stop - start for start, stop in spans]
+    if is_same and "".join(own).encode().startswith(text) and len(set(keys)) == len(keys):
+        return own
+    if not set(own) <= set(names):
+        raise UnsupportedModelError.about(
+            f"XGBoost has garbled the non-ASCII categories of column {X.columns[column]!r}"
+        )
+    return names

@@ -71,6 +71,8 @@ class Preprocessing:
         The raw column of each feature.
     kind : ndarray of shape (n_features,)
         A `Kind` per feature. It is LOOKUP for all features of a categorical column.
+    bends : ndarray of bool of shape (n_features,)
+        Whether a feature may be neither constant nor straight between the `breaks` of its column.
     schema : Schema or None
         Those codes.
     """
@@ -92,6 +94,8 @@ class Preprocessing:
             self._origins = looked_up(self._origins, self.schema.categories, self._through_steps)
         self.source = np.array([origin.column for origin in self._origins], dtype=np.intp)
         self.kind = np.array([origin.kind for origin in self._origins], dtype=np.intp)
+        self.bends = np.array([origin.bends for origin in self._origins], dtype=bool)
+        self.bends &= self.kind != Kind.STEPWISE
 
     def features_of(self, column: int) -> np.ndarray:
         """Return the positions of the features that a raw column feeds. There may be none."""
@@ -118,7 +122,13 @@ class Preprocessing:
             rows = np.full(len(values[batch]), self._anchors[column])
             points = self.table.values[rows]
             points[:, column] = values[batch]
-            outputs[batch] = self.transform(points, rows)[:, features]
+            try:
+                outputs[batch] = self.transform(points, rows)[:, features]
+            except ValueError as error:
+                raise ValueError(
+                    f"The threat takes {self.table.schema.describe(column)} to values that the "
+                    f"Pipeline refuses: {error}"
+                ) from error
         return outputs
 
     def evaluate(self, features: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -157,18 +167,20 @@ class Preprocessing:
 
     def listed_values(self, column: int, region: Region) -> np.ndarray | None:
         """Return all the values that a column reaches, if the model takes no others; else None."""
-        strict = [landmark.step for landmark in self._landmarks(column) if landmark.only_known]
+        strict = [landmark for landmark in self._landmarks(column) if landmark.only_known]
         own = region.values[:, column]
         if not strict and self.table.schema.categories[column] is None:
             return None
         if column in region.budget.choices:
             return np.union1d(own[~np.isnan(own)], region.budget.choices[column])
-        if not region.budget.integer[column]:
-            raise ValueError(
-                f"The threat moves {self.table.schema.describe(column)} freely, but {strict[0]!r} "
-                "takes only the values that it has seen. Give the column AnyOf() or Fixed()."
-            )
         spans = np.unique(np.column_stack(column_limits(region, column))[~np.isnan(own)], axis=0)
+        n_known = min(len(landmark.thresholds) for landmark in strict)
+        if not region.budget.integer[column] or np.diff(spans).max() > n_known:
+            raise ValueError(
+                f"The threat moves {self.table.schema.describe(column)} freely, but "
+                f"{strict[0].step!r} takes only the values that it has seen. Give the column "
+                "AnyOf() or Fixed()."
+            )
         return np.unique(np.concatenate([np.arange(low, high + 1) for low, high in spans]))
 
     def reach(self, region: Region, rows: Any) -> Reach:

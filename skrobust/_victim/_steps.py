@@ -4,7 +4,7 @@ No step's arithmetic is written again here. Values always come from its own ``tr
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from itertools import zip_longest
 from numbers import Real
@@ -52,14 +52,16 @@ class Landmark:
 
 @dataclass(frozen=True)
 class Origin:
-    """The history of one feature."""
+    """The history of one feature. It `bends` if any of its steps is MONOTONE."""
 
     column: int
     kind: Kind = Kind.IDENTITY
     landmarks: tuple[Landmark, ...] = ()
+    bends: bool = False
 
     def then(self, kind: Kind, *landmarks: Landmark) -> "Origin":
-        return replace(self, kind=max(self.kind, kind), landmarks=self.landmarks + landmarks)
+        bends = self.bends or kind == Kind.MONOTONE
+        return Origin(self.column, max(self.kind, kind), self.landmarks + landmarks, bends)
 
 
 def trace(steps: list[Any], origins: list[Origin], feed: Feed, sample: Any) -> list[Origin]:
@@ -110,7 +112,10 @@ def _trace_step(step: Any, origins: list[Origin], feed: Feed, sample: Any) -> li
         case "QuantileTransformer" | "PowerTransformer":
             return [origin.then(Kind.MONOTONE) for origin in origins]
         case "Binarizer":
-            return [origin.then(Kind.STEPWISE) for origin in origins]
+            return [
+                origin.then(Kind.STEPWISE, Landmark(step, _after(step, feed), at, np.zeros(1)))
+                for at, origin in enumerate(origins)
+            ]
         case "FunctionTransformer" if step.func is None:
             return origins
         case "FunctionTransformer" if step.func in _RISING_FUNCTIONS and not step.kw_args:
@@ -175,9 +180,10 @@ def _binned(step: Any, origins: list[Origin], feed: Feed) -> Iterator[Origin]:
 
 
 def _encoded(step: Any, origins: list[Origin], feed: Feed) -> Iterator[Origin]:
-    only_known = getattr(step, "handle_unknown", None) == "error"
+    is_strict = getattr(step, "handle_unknown", None) == "error"
     for position, origin in enumerate(origins):
         around = _either_side(step.categories_[position])
+        only_known = is_strict and origin.kind != Kind.STEPWISE
         landmark = Landmark(step, feed, position, around, only_known=only_known)
         yield from [origin.then(Kind.LOOKUP, landmark)] * _encoded_width(step, position)
 

@@ -10,7 +10,7 @@ from joblib import effective_n_jobs
 
 from skrobust._victim._booster_readers import lightgbm_trees, xgboost_trees
 from skrobust._victim._ensemble import Ensemble, Nodes, last_double, overridden
-from skrobust._victim._features import hist_categories, input_schema, read_features
+from skrobust._victim._features import hist_categories, read_features
 from skrobust._victim._unwrap import UnsupportedModelError, defined_by
 from skrobust._victim._view import Victim
 
@@ -29,8 +29,11 @@ def read_trees(victim: Victim) -> Ensemble:
     name = type(estimator).__name__
     X = victim.preprocessing.final_input(_N_CHECKED_ROWS)
     if getattr(estimator, "n_features_in_", n_features) != n_features:
+        known = getattr(estimator, "feature_names_in_", []) if hasattr(X, "columns") else []
+        lacking = [str(column) for column in known if column not in X.columns]
         raise ValueError(
             f"X has {n_features} features, but {name} is expecting {estimator.n_features_in_}."
+            + (f" It lacks {lacking}." if lacking else "")
         )
     read, raw_scores = _READERS[defined_by(estimator)]
     try:
@@ -40,7 +43,9 @@ def read_trees(victim: Victim) -> Ensemble:
     scores = ensemble.scores(read_features(estimator, X, victim.preprocessing.schema))
     if raw_scores is None:
         ensemble = _with_vote_rounding(ensemble, estimator)
-        predicted = victim.positions(estimator.predict(X))
+        # A forest's predict is slow to start, so the answers that certify needs are shared.
+        predicted = victim.positions(estimator.predict(X)) if victim.steps else victim.predicted
+        predicted = predicted[: len(scores)]
         misread = scores.max(axis=1) - scores[range(len(scores)), predicted] > 1e-6
     else:
         ensemble, misread = _with_base(ensemble, estimator, raw_scores(estimator, X), scores)
@@ -51,6 +56,8 @@ def read_trees(victim: Victim) -> Ensemble:
 
 def _with_vote_rounding(ensemble: Ensemble, estimator: Any) -> Ensemble:
     inexact = (ensemble.value * _VOTE_GRID % 1).any(axis=1)
+    if inexact.any() and len(ensemble.base) > 2:  # equal leads from unequal shares round apart
+        inexact |= np.count_nonzero(ensemble.value, axis=1) > 1
     error = 2 * (len(ensemble.roots) + 4) * np.finfo(float).eps * ensemble.magnitude
     in_threads = defined_by(estimator) == "sklearn.ForestClassifier" and (
         effective_n_jobs(estimator.n_jobs) > 1
@@ -71,7 +78,7 @@ def _with_base(
     # Half an epsilon for each addition, once more for the base measured, and some for the link.
     error = (counts.max() + 8) * epsilon * (ensemble.magnitude + 1)
     has_softmax = raw.shape[1] > 2 and not defined_by(estimator).startswith("sklearn.")
-    errors = np.full(len(ensemble.left), error / counts.min() * (1 + (ensemble.outputs[0] < 0)))
+    errors = np.full(len(ensemble.left), error / counts.min())
     misread = ~(np.abs(raw - scores - ensemble.base) <= error).all(axis=1)
     return replace(ensemble, error=errors, repeatable=not has_softmax), misread
 
@@ -142,17 +149,10 @@ def _our_trees(estimator: Any, X: Any) -> list[Nodes]:
     weights = np.asarray(getattr(estimator, "weights_", [1.0]))
     if weights[weights > 0].min() == weights.max():
         weights = (weights > 0) * 1.0  # equal sums of equal terms: ties are exact
-    shared, trees = input_schema(estimator, X), []
-    for member, weight in zip(members, weights, strict=True):
-        tree = _nodes(member.tree_, member.tree_.threshold, weight * _votes(member.tree_))
-        for column, known in enumerate(member._schema.categories):
-            if shared is not None and known != shared.categories[column]:
-                codes = np.array([shared.categories[column].index(v) for v in known], dtype=float)  # type: ignore[union-attr]
-                for node in np.flatnonzero((tree.feature == column) & (tree.left >= 0)).tolist():
-                    is_left = np.arange(len(codes)) <= tree.threshold[node]
-                    tree.edges[node] = _lookup(codes, is_left, tree.missing_left[node])
-        trees.append(tree)
-    return trees
+    return [
+        _nodes(member.tree_, member.tree_.threshold, weight * _votes(member.tree_))
+        for member, weight in zip(members, weights, strict=True)
+    ]
 
 
 def _decision(estimator: Any, X: Any) -> np.ndarray:

@@ -1,17 +1,17 @@
 """A fitted model, together with the table that it is asked about."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.pipeline import make_pipeline
 from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
 from skrobust._table import Table
+from skrobust._victim._pinned import pinned
 from skrobust._victim._preprocessing import Preprocessing
 from skrobust._victim._unwrap import unwrap
 
@@ -57,7 +57,7 @@ class Victim:
     @classmethod
     def of(cls, model: Any, table: Table) -> Self:
         """Look at `model`, or say why it is no fitted classifier."""
-        steps, estimator = unwrap(model)
+        estimator = unwrap(model)[1]
         name = type(estimator).__name__
         classes = getattr(estimator, "classes_", None)
         if classes is None and isinstance(estimator, BaseEstimator):
@@ -66,16 +66,18 @@ class Victim:
             raise TypeError(f"Expected a fitted classifier with predict and classes_, got {name}.")
         if isinstance(classes, list) and np.ndim(classes[0]):
             raise TypeError(f"This {name} has several outputs; only one label a row is supported.")
-        if hasattr(estimator, "_pinned"):
-            X = reduce(lambda X, step: step.transform(X), steps, table.source)
-            if (pinned := estimator._pinned(X)) is not estimator:
-                model, estimator = make_pipeline(*steps, pinned) if steps else pinned, pinned
-        return cls(model, table, steps, estimator, np.asarray(classes))
+        model = pinned(model, table.source)
+        return cls(model, table, *unwrap(model), np.asarray(classes))
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
         """The steps as a map per raw column. Raises `UnsupportedModelError` for an opaque step."""
         return Preprocessing(self.steps, self.estimator, self.table, as_stored=self.as_stored)
+
+    @cached_property
+    def predicted(self) -> np.ndarray:
+        """`predict` of the clean rows, asked once. Do not write to it."""
+        return self.predict()
 
     def stored(self) -> Self:
         """Return the view whose steps compute in the table's own dtypes, such as float32."""

@@ -27,6 +27,8 @@ _STEP = np.dtype(
 )
 _N_BUCKETS = 8
 _WANT_LEFT, _WANT_RIGHT, _HEAVIEST, _NODE = range(4)
+# These guide the choice of a split, and so the speed, but never a verdict.
+_WORSE_SIDE, _NEGLIGIBLE = 0.3, 0.01
 # A forest is kept for the steps below only if it has shrunk by this much, so all fit in _ROOM.
 _SHRINKAGE, _ROOM = 0.85, 9
 
@@ -40,23 +42,26 @@ def _choose(
     box: np.ndarray,
     buckets: np.ndarray,
     touched: np.ndarray,
-    P: np.ndarray,
 ) -> tuple[int, bool]:
-    """Return the node to split at, and whether its left side is the more promising."""
+    """Return the node to split at, and whether its left side is the more promising.
+
+    Each test wishes for its better side, and counts less if it lies on a worse side of the tests
+    above it. Wishes are pooled in buckets along each slot. The best cut thwarts many on both sides.
+    """
     n_touched, at, next_root = 0, start, start
     while at < stop:
         node = forest[at]
         if at == next_root:
             node.weight, next_root = 1.0, at + node.size
-        if node.slot < 0 or node.weight < P[4]:
+        if node.slot < 0 or node.weight < _NEGLIGIBLE:
             at += node.size
             continue
         left = forest[at + 1]
         right = forest[at + 1 + left.size]
         gap = left.best - right.best
-        left.weight = node.weight * (P[0] if gap > 0 else P[1] if gap < 0 else P[2])
-        right.weight = node.weight * (P[0] if gap < 0 else P[1] if gap > 0 else P[2])
-        wish = node.weight * (min(abs(gap), slack + 1) + P[5] * (slack + 1))
+        left.weight = node.weight * (1.0 if gap > 0 else _WORSE_SIDE if gap < 0 else 0.5)
+        right.weight = node.weight * (1.0 if gap < 0 else _WORSE_SIDE if gap > 0 else 0.5)
+        wish = node.weight * (min(abs(gap), slack + 1) + _NEGLIGIBLE * (slack + 1))
         low, high = box[node.slot, LOW], box[node.slot, HIGH]
         share = (node.cut - low) / (high - low)
         bucket = min(int(share * _N_BUCKETS), _N_BUCKETS - 1) if 0 < share <= 1 else 0
@@ -77,7 +82,7 @@ def _choose(
         for bucket in range(_N_BUCKETS):
             if buckets[slot, bucket, _HEAVIEST] > 0:
                 loss_right += buckets[slot, bucket, _WANT_LEFT]
-                score = loss_left * loss_right + P[3] * (loss_left + loss_right) ** 2
+                score = loss_left * loss_right + _NEGLIGIBLE * (loss_left + loss_right) ** 2
                 if score > best_score:
                     chosen, go_left = int(buckets[slot, bucket, _NODE]), loss_left <= loss_right
                     best_score = score
@@ -109,7 +114,6 @@ def _search(
     words: np.ndarray,
     scratch: tuple[np.ndarray, ...],
     stop: np.ndarray,
-    P: np.ndarray,
 ) -> tuple[int, int]:
     """Search depth first for a lead of `goal`. The point found is left in the box."""
     box, domain, stack, buckets, touched, steps = scratch
@@ -118,7 +122,6 @@ def _search(
     for _ in range(allowance):
         if stop[0]:
             break
-        P[7] += 1
         first = end
         last, added, left_over = restrict(
             forest, start, end, slack, box, domain, masks, words, stack
@@ -146,7 +149,7 @@ def _search(
                     is_alive = narrow(step, gap > 0, box, domain, masks, words)
                 at += forest[at].size
             if depth == before:
-                at, go_left = _choose(forest, first, last, left_over, box, buckets, touched, P)
+                at, go_left = _choose(forest, first, last, left_over, box, buckets, touched)
                 step, node = steps[depth], forest[at]
                 step.slot, step.mask, step.cut = node.slot, node.mask, node.cut
                 step.left, step.has_other_side, depth = go_left, True, depth + 1
@@ -180,7 +183,6 @@ def search_ensemble(
     n_refuted: np.ndarray,
     allowance: int,
     stop: np.ndarray,
-    P: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give each row `allowance` steps against each rival class.
 
@@ -212,7 +214,7 @@ def search_ensemble(
             scratch = (box, domain, stack, buckets, touched, steps)
             found, to_pass = _search(
                 *(forest, size, start, bound, goal, doubt, to_pass, allowance),
-                *(row, boxes, masks, words, scratch, stop, P),
+                *(row, boxes, masks, words, scratch, stop),
             )
             if found == ROBUST:
                 continue

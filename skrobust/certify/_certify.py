@@ -1,5 +1,6 @@
 """Run a prover, and check what it says against the model itself."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +12,7 @@ from sklearn.utils import gen_batches
 from tqdm.auto import tqdm
 
 from skrobust._support import check_number
-from skrobust._victim import Victim
+from skrobust._victim import Victim, defined_by
 from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
 from skrobust.certify._inputs import read_threat
@@ -77,25 +78,40 @@ def certify(
     """
     check_number("time_limit", time_limit, optional=True)
     check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
-    deadline = None if time_limit is None else time.monotonic() + time_limit
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     budget, table = read_threat(threat, reference, X)
     victim = Victim.of(model, table)
     labels = victim.labels(y)
     region = Region(budget, table.values, budget.attacked(np.ravel(y), victim.classes))
     prover = prover_for(victim, region)  # first, since a malformed model may hang in predict
-    right = victim.predict() == labels
+    right = victim.predicted == labels
 
     points = np.array(table.values, order="C")
     verdicts = np.where(right, ROBUST, BROKEN).astype(np.int8)
     exposed = right & region.attacked & budget.movable.any()
     run = partial(settle, labels=labels, points=points, deadline=deadline, n_jobs=n_jobs)
     rows = np.flatnonzero(exposed)
+    if _depends_on_dtypes(victim, region):  # leave half of the time for the second proof
+        deadline = (time.monotonic() + deadline) / 2
     with tqdm(total=len(rows), desc="certify", unit="row", disable=not verbose) as progress:
-        verdicts[rows] = run(prover, rows, progress=progress)
+        verdicts[rows] = run(prover, rows, deadline=deadline, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):
         _keep_dtypes(victim, region, labels, points, verdicts, exposed, run)
     X_adv = _confirm(victim, region, labels, points, verdicts, exposed)
     return Certificate(verdicts == ROBUST, verdicts == BROKEN, X_adv)
+
+
+def _depends_on_dtypes(victim: Victim, region: Region) -> bool:
+    """Tell whether the model may compute otherwise in the table's dtypes than in float64."""
+    dtypes = victim.table.dtypes
+    whole = np.array([dtype.kind != "f" for dtype in dtypes])
+    if defined_by(victim.estimator) == "lightgbm.LGBMClassifier" and whole.any():
+        farthest = np.fmax(-region.lower[:, whole], region.upper[:, whole])
+        if (farthest > 2**24).any():  # it reads an integer array as float32
+            return True
+    # Steps compute in float32 if they are given it, and so does np.log if it is given int16.
+    sizes = np.array([dtype.itemsize for dtype in dtypes])
+    return bool(victim.steps) and bool((sizes < np.where(whole, 4, 8)).any())
 
 
 def _keep_dtypes(
@@ -110,8 +126,7 @@ def _keep_dtypes(
     """Look for counterexamples that the table's dtypes hold, and prove again in those dtypes."""
     again = _round(victim, region, labels, points, np.flatnonzero(exposed & (verdicts == BROKEN)))
     dtypes = victim.table.dtypes
-    # Steps that are given float32 compute in float32, so that is a slightly different model.
-    if victim.steps and any(dtype in (np.float16, np.float32) for dtype in dtypes):
+    if _depends_on_dtypes(victim, region):
         again = np.union1d(again, np.flatnonzero(exposed & (verdicts == ROBUST)))
     if not len(again):
         return

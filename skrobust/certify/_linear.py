@@ -34,17 +34,22 @@ class LinearProver:
             name = type(victim.estimator).__name__
             raise UnsupportedModelError.about(f"This {name} has not one score for each class")
         self._weights, self._offsets = weights.astype(np.float64), offsets.astype(np.float64)
+        self._sizes = np.abs(self._weights)  # of the terms that the model adds up
+        if hasattr(victim.estimator, "support_vectors_"):
+            terms = abs(victim.estimator.dual_coef_) @ abs(victim.estimator.support_vectors_)
+            self._sizes[1] = terms.toarray() if sparse.issparse(terms) else terms
         source, n_columns = self._map.source, region.values.shape[1]
         self._by_column = sparse.csr_array(
             (np.ones(len(source)), (np.arange(len(source)), source)), (len(source), n_columns)
         )
         # Where several features of a column bend differently, their sum may peak between stops.
         varies = np.bincount(source, self._map.kind != Kind.STEPWISE, n_columns)
-        bends = np.bincount(source, self._map.kind == Kind.MONOTONE, n_columns)
+        bends = np.bincount(source, self._map.bends, n_columns)
         self._peaks_inside = (varies > 1) & (bends > 0)
         self._peaks_inside[list(region.budget.choices)] = False
+        n_terms = len(source) + len(getattr(victim.estimator, "support_", ()))
         in_single = coef.dtype == np.float32 or victim.as_stored
-        self._unit = (len(source) + 8) * float(np.finfo(np.float32 if in_single else float).eps)
+        self._unit = (n_terms + 8) * float(np.finfo(np.float32 if in_single else float).eps)
         self.cells_per_row = 4 * max(len(source), n_columns)
 
     def attempt(
@@ -54,7 +59,7 @@ class LinearProver:
         reach = self._map.reach(region, rows)
         low, high = reach.box()
         scores = reach.clean @ self._weights.T + self._offsets
-        sizes = np.maximum(-low, high) @ np.abs(self._weights.T) + np.abs(self._offsets)
+        sizes = np.maximum(-low, high) @ self._sizes.T + np.abs(self._offsets)
         own = np.arange(len(rows)), labels
         proven = np.ones(len(rows), dtype=bool)
         best, points = np.full(len(rows), -np.inf), region.values.copy()

@@ -3,7 +3,7 @@
 A local forest is a run of `LOCAL` records: tree after tree, each in preorder, so that a node's left
 child follows it and its right child follows the left subtree. Only tests that can go both ways are
 kept. A leaf has a negative slot. `best` is the most that a subtree can add to the rival's lead, as a
-whole number, so that sums are exact: it is even if the model adds that leaf without rounding.
+whole number, so that sums are exact: it is odd if the model may round the leaf unlike its equals.
 """
 
 import numpy as np
@@ -102,7 +102,7 @@ def score_leaves(
                     lead = value[leaf, rival] - value[leaf, own]
                 else:
                     lead = value[leaf, 0] if output == rival else -value[leaf, 0]
-                forest[end].best = (lead + error[leaf]) | 1 if error[leaf] else lead
+                forest[end].best = lead + error[leaf]
             end += 1
         settle_sizes(forest, root, end)
         bound += forest[root].best

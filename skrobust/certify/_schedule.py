@@ -4,6 +4,7 @@ import itertools
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from threading import TIMEOUT_MAX
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def settle(
     labels: np.ndarray,
     points: np.ndarray,
     *,
-    deadline: float | None,
+    deadline: float,
     n_jobs: int | None,
     progress: Any = None,
 ) -> np.ndarray:
@@ -50,8 +51,8 @@ def settle(
         with suppress(TimeoutError):
             for effort in itertools.count():
                 left = np.flatnonzero(verdicts == OPEN)
-                timeout = None if deadline is None else deadline - time.monotonic()
-                if not len(left) or (timeout is not None and timeout <= 0):
+                timeout = min(deadline - time.monotonic(), TIMEOUT_MAX)
+                if not len(left) or timeout <= 0:
                     break
                 n_chunks = max(
                     -(-len(left) * prover.cells_per_row // _CELLS_PER_CHUNK),

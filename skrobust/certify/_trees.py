@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from skrobust._victim import Victim
+from skrobust._victim._ensemble import Ensemble
 from skrobust._victim._tree_readers import read_trees
 from skrobust.certify._box import search_tree
 from skrobust.certify._branch_and_bound import TOO_CLOSE, search_ensemble
@@ -13,7 +14,6 @@ from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
 from skrobust.threat._region import Region
 
 _FIRST_ALLOWANCE = 64
-P = np.array([1, 0.3, 0.5, 0.01, 0.01, 0.01, 0, 0])
 
 
 class TreeProver:
@@ -28,10 +28,7 @@ class TreeProver:
         self._leaf_labels = None
         if len(ensemble.roots) == 1 and not ensemble.error.any():
             self._leaf_labels = ensemble.value.argmax(axis=1)
-        # Scores become whole numbers of a unit so small that its rounding is far below the model's.
-        scale = 2.0 ** (58 - math.ceil(math.log2(ensemble.magnitude + 1)))
-        value, base = ((x * scale).astype(np.int64) for x in (ensemble.value, ensemble.base))
-        error = np.where(ensemble.error > 0, ensemble.error * scale + 4, 0).astype(np.int64)
+        value, error, base = _whole_scores(ensemble)
         self._scores = (ensemble.roots, ensemble.outputs, value, error, base)
         n_added = np.sort(np.bincount(ensemble.outputs + 1))[-2:].sum()
         self._doubt = int(2 * n_added * (error.max() + 1))
@@ -77,6 +74,19 @@ class TreeProver:
             allowance = min(_FIRST_ALLOWANCE * 4**effort, 2**62)
             found = search_ensemble(
                 *(*self._trees, self._scores, self._doubt),
-                *(features, boxes, labels, n_refuted, allowance, stop, P),
+                *(features, boxes, labels, n_refuted, allowance, stop),
             )
         return found[0], self._layout.rows(region, found[1])
+
+
+def _whole_scores(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return values, errors and base in a unit so small that its rounding is far below the model's.
+
+    An odd error marks a leaf that the model may round unlike another with the same lead.
+    """
+    scale = 2.0 ** (58 - math.ceil(math.log2(ensemble.magnitude + 1)))
+    value, error, base = (
+        (x * scale).astype(np.int64) & ~1 for x in (ensemble.value, ensemble.error, ensemble.base)
+    )
+    is_hard_vote = ensemble.outputs[0] < 0 and np.count_nonzero(value, axis=1).max() <= 1
+    return value, np.where(ensemble.error > 0, error + (10 if is_hard_vote else 11), 0), base

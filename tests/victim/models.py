@@ -1,0 +1,58 @@
+"""A small model of every kind that is read as trees, and data for them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import ensemble
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from skrobust import ThreatModel
+from skrobust.ensemble import RobustForestClassifier
+from skrobust.tree import RobustTreeClassifier
+
+
+def xgboost(**params):
+    defaults = {"n_estimators": 8, "max_depth": 3, "n_jobs": 1, "random_state": 0}
+    return pytest.importorskip("xgboost").XGBClassifier(**defaults | params)
+
+
+def lightgbm(**params):
+    defaults = {"n_estimators": 8, "num_leaves": 7, "learning_rate": 0.3, "min_child_samples": 5}
+    defaults |= {"n_jobs": 1, "random_state": 0, "verbose": -1}
+    return pytest.importorskip("lightgbm").LGBMClassifier(**defaults | params)
+
+
+def hist(**params):
+    defaults = {"max_iter": 8, "max_depth": 3, "learning_rate": 0.3, "min_samples_leaf": 5}
+    return ensemble.HistGradientBoostingClassifier(**defaults | params, random_state=0)
+
+
+MILD = ThreatModel(0.02)
+TREE_MODELS = {
+    "tree": lambda: DecisionTreeClassifier(max_depth=6, random_state=0),
+    "extra tree": lambda: ExtraTreeClassifier(max_depth=6, random_state=0),
+    "our tree": lambda: RobustTreeClassifier(MILD, random_state=0),
+    "our forest": lambda: RobustForestClassifier(MILD, 6, random_state=0),
+    "forest": lambda: ensemble.RandomForestClassifier(8, max_depth=4, random_state=0),
+    "deep forest": lambda: ensemble.RandomForestClassifier(6, random_state=0),
+    "extra trees": lambda: ensemble.ExtraTreesClassifier(8, max_depth=5, random_state=0),
+    "boosting": lambda: ensemble.GradientBoostingClassifier(
+        n_estimators=8, learning_rate=0.4, random_state=0
+    ),
+    "hist": hist,
+    "xgboost": xgboost,
+    "xgboost dart": lambda: xgboost(booster="dart", rate_drop=0.3),
+    "xgboost forest": lambda: xgboost(n_estimators=2, num_parallel_tree=3, subsample=0.7),
+    "lightgbm": lightgbm,
+    "lightgbm forest": lambda: lightgbm(boosting_type="rf", subsample=0.7, subsample_freq=1),
+    "lightgbm zero": lambda: lightgbm(zero_as_missing=True),
+}
+
+
+def grid_data(n_classes=2, gaps=False, seed=0, n_rows=300):
+    """Whole numbers from -6 to 6, so that learnt thresholds are multiples of a half."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.integers(-6, 7, (n_rows, 4)).astype(float), columns=list("abcd"))
+    score = X["a"] + abs(X["b"]) - 0.5 * X["c"] + 0.3 * X["d"] + rng.normal(0, 1, n_rows)
+    y = pd.qcut(score, n_classes, labels=False).to_numpy()
+    return X.mask(rng.random(X.shape) < 0.1 * gaps), y
