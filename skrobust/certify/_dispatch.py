@@ -7,6 +7,7 @@ from skrobust._victim import UnsupportedModelError, Victim
 from skrobust._victim._tree_readers import is_tree_model
 from skrobust.certify._constant import ConstantProver, is_constant
 from skrobust.certify._linear import LinearProver, is_linear
+from skrobust.certify._network import NetworkProver, is_network
 from skrobust.certify._prover import Prover
 from skrobust.certify._trees import TreeProver
 from skrobust.threat._region import Region
@@ -15,6 +16,7 @@ from skrobust.threat._region import Region
 _PROVERS: list[tuple[Callable[[Any], bool], Callable[[Victim, Region], Prover]]] = [
     (is_tree_model, TreeProver),
     (is_linear, LinearProver),
+    (is_network, NetworkProver),
     (is_constant, ConstantProver),
 ]
 
