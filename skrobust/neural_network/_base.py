@@ -8,17 +8,19 @@ import numpy as np
 import torch
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 from torch.utils.data import Subset
 
+from skrobust._support import generator_from
 from skrobust._table import Schema, Table, encode_labels, read_rows, read_training_rows, row_weights
 from skrobust.neural_network._adversary import Adversary, IntervalBounds, ProjectedGradient
 from skrobust.neural_network._batches import Rows
 from skrobust.neural_network._columns import category_column, flagging_missing
+from skrobust.neural_network._dynamic import BatchBinning
 from skrobust.neural_network._frozen import Column, FrozenNetwork
-from skrobust.neural_network._module import BatchBinning, Network
+from skrobust.neural_network._module import Network
 from skrobust.neural_network._sample import Sample
 from skrobust.neural_network._settings import Settings
 from skrobust.neural_network._trainer import Trainer
@@ -132,7 +134,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
     def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
         self._check_parameters()
         device = self._torch_device()
-        rng = np.random.default_rng(_seed(self.random_state))
+        rng = generator_from(self.random_state)
         table = read_training_rows(self, X)
         self.classes_, labels = encode_labels(y, table.values)
         weights = row_weights(sample_weight, None, self.classes_, labels)
@@ -169,8 +171,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         rng: np.random.Generator,
     ) -> tuple[Rows, Any]:
         """Return the shuffled training rows, and skorch's ``train_split`` for them."""
-        # A heavy row is listed several times, since one large weight makes a noisy gradient.
-        copies = np.maximum(sample.weights / sample.weights.mean(), 1).astype(np.intp)
+        copies = sample.copies()
         order = rng.permutation(np.arange(len(copies)).repeat(copies))
         values, labels = sample.values[order], sample.labels[order]
         weights = (sample.weights / copies)[order]
@@ -193,21 +194,13 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         return ProjectedGradient(rows.columns, rows.region.budget, device, self.pgd_steps, rows.rng)
 
 
-def _seed(random_state: Any) -> Any:
-    """Return what seeds a generator. None leaves NumPy's global generator alone."""
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return random_state
-    return check_random_state(random_state).randint(2**31 - 1)
-
-
 def _held_out(labels: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:
     """Mark a share of each class, but never a class's only row."""
     held_out = np.zeros(len(labels), dtype=bool)
     for label in np.unique(labels):
         rows = np.flatnonzero(labels == label)
-        held_out[rng.permutation(rows)[: min(math.ceil(fraction * len(rows)), len(rows) - 1)]] = (
-            True
-        )
+        count = min(math.ceil(fraction * len(rows)), len(rows) - 1)
+        held_out[rng.permutation(rows)[:count]] = True
     if not held_out.any():
         raise ValueError("early_stopping needs at least two different rows of some class.")
     return held_out

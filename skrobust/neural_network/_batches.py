@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from skrobust.neural_network._dynamic import BatchBinning
 from skrobust.neural_network._frozen import Column, encode, spans
 from skrobust.threat._region import Region
 
@@ -27,7 +28,7 @@ class Rows(Dataset):
 
     - ``inputs``: those of the first layer.
     - ``weights``: of each row in the loss.
-    - ``cells``: what a binning layer in the module reads, if `cells` is given.
+    - ``cells``: what a `BatchBinning` reads, if `cells` is given.
     - ``lower``, ``upper``: the box that the inputs can move in, if there is a `region`. `AnyOf`
       columns stay put in it, and ``free`` tells for each of them whether the cell can be changed.
     """
@@ -51,7 +52,9 @@ class Rows(Dataset):
     def width(self) -> int:
         return sum(column.width for column in self.columns)
 
-    def batches(self, rows: np.ndarray, size: int, device: torch.device) -> Iterator[Batch]:
+    def batches(
+        self, rows: np.ndarray, size: int, device: torch.device, binning: BatchBinning | None
+    ) -> Iterator[Batch]:
         """Yield `rows` in batches of at most `size`, all about as large: D2 bins by the batch."""
         n_batches = math.ceil(len(rows) / size)
         ends = np.arange(n_batches + 1) * len(rows) // n_batches
@@ -60,6 +63,8 @@ class Rows(Dataset):
             limits = ends[first : first + per_block + 1]
             block, sizes = rows[limits[0] : limits[-1]], np.diff(limits).tolist()
             parts = self._take(block)
+            if binning is not None:
+                binning.prepare(parts, sizes)
             labels = torch.from_numpy(self.labels[block]).long().to(device).split(sizes)
             pieces = (part.to(device).split(sizes) for part in parts.values())
             for targets, *tensors in zip(labels, *pieces, strict=True):
@@ -105,10 +110,11 @@ class Epochs:
     batch_size: int
     shuffle: bool
     device: torch.device
+    binning: BatchBinning | None
 
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self.batch_size)
 
     def __iter__(self) -> Iterator[Batch]:
         rows = self.source.rng.permutation(self.rows) if self.shuffle else self.rows
-        return self.source.batches(rows, self.batch_size, self.device)
+        return self.source.batches(rows, self.batch_size, self.device, self.binning)

@@ -11,8 +11,6 @@ from skrobust.neural_network._base import BaseNetClassifier
 from skrobust.neural_network._columns import binned_columns, code_table
 from skrobust.neural_network._cuts import MAX_BINS
 from skrobust.neural_network._frozen import Column, spans
-from skrobust.neural_network._layers import D1Layer, D2Layer
-from skrobust.neural_network._module import BatchBinning
 from skrobust.neural_network._plot import plot_cut_points
 from skrobust.neural_network._sample import Sample
 
@@ -61,9 +59,10 @@ class BinnedClassifier(BaseNetClassifier):
         table = code_table(encoding, self.n_bins)
         return binned_columns(sample.cells, sample.weights, [(row, table) for row in cuts])
 
-    def _binning_with(
-        self, layer: D1Layer | D2Layer, encoding: str, sample: Sample, columns: tuple[Column, ...]
-    ) -> BatchBinning:
+    def _codes_and_positions(
+        self, encoding: str, sample: Sample, columns: tuple[Column, ...]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each bin's code, and where the codes lie among the first layer's inputs."""
         table = code_table(encoding, self.n_bins)
         starts = np.array([span.start for span in spans(columns)])[~sample.schema.is_categorical]
-        return BatchBinning(layer, table, (starts[:, None] + np.arange(table.shape[1])).ravel())
+        return table, (starts[:, None] + np.arange(table.shape[1])).ravel()

@@ -4,9 +4,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-SEARCHES = ("tses", "des", "dcs")
+from skrobust._support import check_choice, check_number
+
 SKETCH_LEVELS = (np.arange(512) + 0.5) / 512
 _MAX_ROUNDS = 30
+
+
+def check_search(search: str, code_length: int) -> None:
+    check_choice("search", search, ["tses", "des", "dcs"])
+    check_number("code_length", code_length, low=1, high=100, integer=True)
 
 
 def expand(units: Tensor, search: str, length: int) -> Tensor:

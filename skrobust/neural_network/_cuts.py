@@ -26,8 +26,9 @@ def quantiles(cells: np.ndarray, weights: np.ndarray, levels: np.ndarray) -> np.
     for index, column in enumerate(cells.T):
         present = ~np.isnan(column)
         if present.any():
+            masses = _unless_equal(weights[present])
             found[index] = np.quantile(
-                column[present], levels, weights=weights[present], method="inverted_cdf"
+                column[present], levels, weights=masses, method="inverted_cdf"
             )
     return found
 
@@ -47,6 +48,7 @@ def cuts_at(cells: np.ndarray, shares: np.ndarray, weights: np.ndarray | None = 
 
     Tied values are never split, so a column with two values or more keeps at least two bins.
     """
+    weights = None if weights is None else _unless_equal(weights)
     ordered = np.array(cells.T, order="C")
     present = ~np.isnan(ordered)
     ordered[~present] = np.inf
@@ -57,7 +59,7 @@ def cuts_at(cells: np.ndarray, shares: np.ndarray, weights: np.ndarray | None = 
         wanted = shares * count
         position = wanted.astype(np.intp)
     else:
-        order = ordered.argsort(axis=1, kind="stable")
+        order = ordered.argsort(axis=1)
         ordered = ordered[rows, order]
         mass = np.pad(weights[order].cumsum(axis=1), [(0, 0), (1, 0)])
         wanted = shares * mass[rows, count]
@@ -71,6 +73,11 @@ def cuts_at(cells: np.ndarray, shares: np.ndarray, weights: np.ndarray | None = 
     cuts = np.minimum(below / 2 + above / 2, np.nextafter(above, -np.inf))
     cuts = np.where(n_left >= count, below, cuts)
     return np.where(shares <= 0, -np.inf, np.where(shares >= 1, np.inf, cuts))
+
+
+def _unless_equal(weights: np.ndarray) -> np.ndarray | None:
+    """Sorting without weights is several times faster."""
+    return weights if np.ptp(weights) else None
 
 
 def _search(ordered: np.ndarray, values: np.ndarray, side: str) -> np.ndarray:

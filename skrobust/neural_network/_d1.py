@@ -8,12 +8,17 @@ import torch
 
 from skrobust._support import check_choice
 from skrobust.neural_network._binned import BinnedClassifier
-from skrobust.neural_network._codebook import SKETCH_LEVELS, cells_of, descend, starting_codebook
+from skrobust.neural_network._codebook import (
+    SKETCH_LEVELS,
+    cells_of,
+    check_search,
+    descend,
+    starting_codebook,
+)
 from skrobust.neural_network._columns import ENCODINGS, binned_columns, code_table
 from skrobust.neural_network._cuts import extremes, quantiles
+from skrobust.neural_network._dynamic import BatchBinning, LearningCodebook
 from skrobust.neural_network._frozen import Column
-from skrobust.neural_network._layers import D1Layer
-from skrobust.neural_network._module import BatchBinning
 from skrobust.neural_network._sample import Sample
 from skrobust.neural_network._settings import check_flag
 
@@ -70,19 +75,10 @@ class D1Classifier(BinnedClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._layer(1)  # which checks its own parameters
+        check_search(self.search, self.code_length)
         check_choice("encoding", self.encoding, ENCODINGS)
         check_flag("shared_codebook", self.shared_codebook)
         check_flag("dynamic", self.dynamic)
-
-    def _layer(self, n_columns: int) -> D1Layer:
-        return D1Layer(
-            n_columns,
-            self.n_bins,
-            search=self.search,
-            code_length=self.code_length,
-            shared_codebook=self.shared_codebook,
-        )
 
     def _numeric_columns(self, sample: Sample) -> list[Column]:
         length = 1 if self.search == "dcs" else self.code_length
@@ -101,17 +97,15 @@ class D1Classifier(BinnedClassifier):
     ) -> tuple[BatchBinning | None, np.ndarray | None]:
         if not (self.dynamic and self.training == "standard" and sample.cells.size):
             return None, None
-        layer = self._layer(sample.cells.shape[1])
-        layer.codebook.data = torch.from_numpy(self.codebook_).float()
-        layer.started.fill_(True)
-        cells = _units(sample).astype(np.float32)
-        return self._binning_with(layer, self.encoding, sample, columns), cells
+        layout = self._codes_and_positions(self.encoding, sample, columns)
+        binning = LearningCodebook(*layout, self.codebook_, self.search)
+        return binning, _units(sample).astype(np.float32)
 
     def _trained_columns(self, sample: Sample, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         binning = self.net_.module_.binning
         if binning is None:
             return columns
-        self.codebook_ = binning.layer.codebook.detach().double().numpy()
+        self.codebook_ = binning.codebook.detach().double().numpy()
         return self._columns(sample, self._codebook_columns(sample, self._sketch(sample)))
 
     def _sketch(self, sample: Sample) -> np.ndarray:

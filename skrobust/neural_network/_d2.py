@@ -11,9 +11,8 @@ from skrobust._table import read_rows
 from skrobust.neural_network._binned import BinnedClassifier
 from skrobust.neural_network._columns import ENCODINGS
 from skrobust.neural_network._cuts import STRATEGIES, training_cuts
+from skrobust.neural_network._dynamic import BatchBinning, BatchCuts
 from skrobust.neural_network._frozen import Column, FrozenNetwork
-from skrobust.neural_network._layers import D2Layer
-from skrobust.neural_network._module import BatchBinning
 from skrobust.neural_network._rebinning import Rebinner
 from skrobust.neural_network._sample import Sample
 from skrobust.neural_network._settings import check_flag
@@ -40,8 +39,9 @@ class D2Classifier(BinnedClassifier):
 
         - "train": the stored ones, which do not follow a drift.
         - "batch": the call's rows, as published. That fails on few rows, or rows of one class.
-        - "auto": the call's rows, in those columns that no mix of the training classes explains,
-          if there are at least 30 rows. Otherwise the stored ones.
+        - "auto": the call's rows, in those columns that have drifted. That takes at least 30 rows,
+          which neither a mix of the training classes nor a filter on one column explains. For
+          that test, the model keeps up to 2,000 training rows.
     encoding : {"ordinal", "thermometer"}, default="ordinal"
         Whether the network sees the bin number, or one input per cut-point.
     dynamic : bool, default=False
@@ -93,7 +93,9 @@ class D2Classifier(BinnedClassifier):
             raise ValueError(
                 f"adapt needs at least {self._rebinner.n_bins} rows, got {len(values)}."
             )
-        return deepcopy(self._with_cuts(self._rebinner.new_cuts(values, only_drifted=False)))
+        return deepcopy(
+            self._with_cuts(self._rebinner.new_cuts(values, self._network, only_drifted=False))
+        )
 
     def _pinned(self, X: Any) -> Self:
         return self._with_cuts(self._new_cuts(read_rows(self, X, self._schema)))
@@ -111,7 +113,7 @@ class D2Classifier(BinnedClassifier):
         check_choice("test_bins", self.test_bins, _TEST_BINS)
         if self.test_bins == "train":
             return {}
-        return self._rebinner.new_cuts(values, only_drifted=self.test_bins == "auto")
+        return self._rebinner.new_cuts(values, self._network, only_drifted=self.test_bins == "auto")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -130,5 +132,5 @@ class D2Classifier(BinnedClassifier):
     ) -> tuple[BatchBinning | None, np.ndarray | None]:
         if not (self.dynamic and self.training == "standard" and sample.cells.size):
             return None, None
-        layer = D2Layer(sample.cells.shape[1], self.n_bins, strategy=self.strategy)
-        return self._binning_with(layer, self.encoding, sample, columns), sample.cells
+        layout = self._codes_and_positions(self.encoding, sample, columns)
+        return BatchCuts(*layout, self.strategy), sample.cells

@@ -15,7 +15,6 @@ MIN_ROWS = 30
 # Dense in the tails, where a change of scale shows.
 _LEVELS = np.array([1, 3, 7, 13, 20, 30, 40, 50, 60, 70, 80, 87, 93, 97, 99]) / 100
 _STARTS, _STOPS = np.triu_indices(len(_LEVELS) + 1, k=1)
-_FALSE_ALARMS = 0.002
 _FALSE_COLUMNS = 0.01
 
 
@@ -57,7 +56,9 @@ class DriftCheck:
         """Return the share of cells at or below each cut-point, under a mix of classes."""
         return np.einsum("fpc,fc->fp", self.at_cuts, self._among_present(mix))
 
-    def drifted(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def drifted(
+        self, cells: np.ndarray, false_alarms: float = 0.002
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return which columns have drifted, and the batch's likely mix of classes."""
         n_columns = cells.shape[1]
         none = np.zeros(n_columns, dtype=bool), self.prior
@@ -70,7 +71,7 @@ class DriftCheck:
         sizes = n_distinct * (~np.isnan(cells)).mean(axis=0)
         seen = shares_below(cells, np.ones(len(cells)), self.grid)
         testable = (sizes >= MIN_ROWS) & self.present.any(axis=1)
-        alarm = chdtri(1, _FALSE_ALARMS / (len(_STARTS) * n_columns))
+        alarm = chdtri(1, false_alarms / (len(_STARTS) * n_columns))
         suspect = chdtri(1, _FALSE_COLUMNS / len(_STARTS))
 
         def surprise(mix: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from skrobust._support import check_choice, check_number
-from skrobust.neural_network._codebook import SEARCHES, expand, nearest, starting_codebook
+from skrobust.neural_network._codebook import check_search, expand, nearest, starting_codebook
 from skrobust.neural_network._cuts import MAX_BINS, STRATEGIES, even_shares, strategy_cuts
 
 
@@ -75,8 +75,7 @@ class D1Layer(_BinningLayer):
         shared_codebook: bool = False,
     ) -> None:
         super().__init__(n_features, n_bins)
-        check_choice("search", search, SEARCHES)
-        check_number("code_length", code_length, low=1, high=100, integer=True)
+        check_search(search, code_length)
         self.search = search
         length = 1 if search == "dcs" else code_length
         points = ((torch.arange(n_bins) + 0.5) / n_bins)[None]
@@ -92,13 +91,10 @@ class D1Layer(_BinningLayer):
 
     def codebook_loss(self, x: Tensor) -> Tensor:
         """Return the squared distances to the nearest codes: summed over features, mean of rows."""
-        return self._bins_and_loss(x)[1]
-
-    def _bins_and_loss(self, x: Tensor) -> tuple[Tensor, Tensor]:
         vectors = self._vectors(x)
-        scores, bins = nearest(vectors, self.codebook)
+        scores = nearest(vectors, self.codebook)[0]
         distances = (scores + (vectors * vectors).sum(dim=1)) * (x == x).T
-        return bins.T, distances.sum() / len(x)
+        return distances.sum() / len(x)
 
     def _vectors(self, x: Tensor) -> Tensor:
         self._check(x)
@@ -170,9 +166,6 @@ class D2Layer(_BinningLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the bin numbers, in the shape of `x`."""
-        return _straight_through(self._bins(x), x)
-
-    def _bins(self, x: Tensor) -> Tensor:
         self._check(x)
         cells, cuts = x.detach().double(), self.running_cuts
         if self.training or self.test_bins == "batch":
@@ -184,7 +177,7 @@ class D2Layer(_BinningLayer):
             old = self.running_cuts
             blended = torch.where(old.isnan(), cuts, old + self.momentum * (cuts - old))
             old.copy_(torch.where(cells.isfinite().any(dim=0)[:, None], blended, old))
-        return torch.searchsorted(cuts, cells.T.contiguous()).T
+        return _straight_through(torch.searchsorted(cuts, cells.T.contiguous()).T, x)
 
 
 class ThermometerLayer(_BinningLayer):

@@ -7,30 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skrobust.neural_network._layers import D1Layer, D2Layer
-
-
-class BatchBinning(nn.Module):
-    """Bins each batch with a D-layer, and writes the codes over those of the stored cut-points."""
-
-    table: Tensor
-    positions: Tensor
-
-    def __init__(self, layer: D1Layer | D2Layer, table: np.ndarray, positions: np.ndarray) -> None:
-        super().__init__()
-        self.layer = layer
-        self.register_buffer("table", torch.from_numpy(table).float())
-        self.register_buffer("positions", torch.from_numpy(positions).long())
-
-    def forward(self, inputs: Tensor, cells: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Return the new inputs, and the layer's own loss if it has one."""
-        if isinstance(self.layer, D1Layer):
-            bins, loss = self.layer._bins_and_loss(cells)
-        else:
-            bins, loss = self.layer._bins(cells), None
-        codes, stored = self.table[bins], inputs[:, self.positions]
-        codes = torch.where(cells.isnan()[:, :, None], stored.view(codes.shape), codes)
-        return inputs.index_copy(1, self.positions, codes.flatten(1)), loss
+from skrobust.neural_network._dynamic import BatchBinning
 
 
 class Network(nn.Module):

@@ -40,7 +40,7 @@ class NetClassifier(BaseNetClassifier):
         The share of each class that `early_stopping` holds out.
     n_iter_no_change : int, default=10
         The epochs without gain after which `early_stopping` stops.
-    random_state : int, RandomState or Generator, default=None
+    random_state : int or RandomState, default=None
     device : str or torch.device, default="cpu"
         Where to train; "auto" takes CUDA if there is any. Prediction is always on the CPU.
     verbose : int, default=0

@@ -6,10 +6,13 @@ from typing import Self
 import numpy as np
 
 from skrobust.neural_network._columns import binned_column, code_table
-from skrobust.neural_network._cuts import strategy_cuts
+from skrobust.neural_network._cuts import extremes, strategy_cuts
 from skrobust.neural_network._drift_check import DriftCheck
 from skrobust.neural_network._frozen import FrozenNetwork
 from skrobust.neural_network._sample import Sample
+from skrobust.neural_network._segments import Segments
+
+_MOSTLY_TIED = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,17 +24,22 @@ class Rebinner:
     numeric: np.ndarray
     cuts: np.ndarray
     check: DriftCheck
+    segments: Segments
 
     @classmethod
     def of(cls, sample: Sample, cuts: np.ndarray, strategy: str, encoding: str) -> Self:
         numeric = np.flatnonzero(~sample.schema.is_categorical)
-        return cls(strategy, encoding, numeric, cuts, DriftCheck.of(sample, cuts))
+        return cls(
+            strategy, encoding, numeric, cuts, DriftCheck.of(sample, cuts), Segments.of(sample)
+        )
 
     @property
     def n_bins(self) -> int:
         return self.cuts.shape[1] + 1
 
-    def new_cuts(self, values: np.ndarray, only_drifted: bool) -> dict[int, np.ndarray]:
+    def new_cuts(
+        self, values: np.ndarray, network: FrozenNetwork, only_drifted: bool
+    ) -> dict[int, np.ndarray]:
         """Return cuts from encoded rows, for each column that is to be re-binned."""
         if not len(self.numeric):
             return {}
@@ -39,6 +47,9 @@ class Rebinner:
         chosen, mix = ~np.isnan(cells).all(axis=0), self.check.prior
         if only_drifted:
             chosen, mix = self.check.drifted(cells)
+            chosen &= ~self._overwritten(cells)
+            if chosen.any() and self.segments.explain(values, network):
+                return {}
         chosen &= np.isfinite(self.cuts).any(axis=1)
         if not chosen.any():
             return {}
@@ -48,6 +59,11 @@ class Rebinner:
         cuts = strategy_cuts(cells, self.strategy, shares)
         cuts = np.where(np.isfinite(self.cuts), cuts, self.cuts)
         return dict(zip(self.numeric[chosen].tolist(), cuts[chosen], strict=True))
+
+    def _overwritten(self, cells: np.ndarray) -> np.ndarray:
+        """Find columns set to one value, as for partial dependence. No drift in order does that."""
+        masses = np.diff(self.check.shares(self.check.prior), prepend=0, append=1)
+        return np.equal(*extremes(cells)) & (masses.max(axis=1) < _MOSTLY_TIED)
 
     def apply(self, network: FrozenNetwork, cuts: dict[int, np.ndarray]) -> FrozenNetwork:
         """Return the network with the given columns' cuts replaced."""

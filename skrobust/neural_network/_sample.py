@@ -8,6 +8,8 @@ import numpy as np
 
 from skrobust._table import Schema
 
+_SHORT_EPOCH = 1000
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:
@@ -22,6 +24,7 @@ class Sample:
     labels: np.ndarray
     weights: np.ndarray
     class_sizes: np.ndarray
+    total_weight: float
 
     @classmethod
     def of(
@@ -36,7 +39,17 @@ class Sample:
         same = (values[1:] == values[:-1]) | (np.isnan(values[1:]) & np.isnan(values[:-1]))
         starts = np.flatnonzero(np.r_[True, ~same.all(axis=1) | (labels[1:] != labels[:-1])])
         totals = np.add.reduceat(weights[order], starts)
-        return cls(schema, values[starts], labels[starts], totals / totals.max(), class_sizes)
+        weights = totals / totals.max()
+        return cls(schema, values[starts], labels[starts], weights, class_sizes, totals.sum())
+
+    def copies(self) -> np.ndarray:
+        """Return how often each row comes in an epoch.
+
+        A heavy row comes several times, since one large weight makes a noisy gradient. And a table
+        of few distinct rows keeps some of its length, or an epoch would be a single step.
+        """
+        length = max(len(self.weights), min(self.total_weight, _SHORT_EPOCH))
+        return np.maximum(self.weights * (length / self.weights.sum()), 1).astype(np.intp)
 
     @cached_property
     def cells(self) -> np.ndarray:

@@ -86,7 +86,8 @@ class Trainer(NeuralNetClassifier):
         if not isinstance(source, Rows):
             return super().get_iterator(dataset, training)
         rows = np.asarray(dataset.indices) if is_subset else np.arange(len(source))
-        epochs = Epochs(source, rows, self.batch_size, training, torch.device(self.device))
+        device, binning = torch.device(self.device), self.module_.binning
+        epochs = Epochs(source, rows, self.batch_size, training, device, binning)
         if training and self.run is not None:
             self.run.n_steps = len(epochs) * self.max_epochs
         return epochs
@@ -102,6 +103,20 @@ class Trainer(NeuralNetClassifier):
             ):
                 self._interrupt = interrupt
         return self
+
+    def run_single_epoch(
+        self, iterator: Any, training: bool, prefix: str, step_fn: Any, **_: Any
+    ) -> None:
+        # As skorch's, which spends a tenth of a small network's step on finding the batch size.
+        if iterator is None:
+            return
+        for batch in iterator:
+            self.notify("on_batch_begin", batch=batch, training=training)
+            step = step_fn(batch)
+            self.history.record_batch(f"{prefix}_loss", step["loss"].item())
+            self.history.record_batch(f"{prefix}_batch_size", batch[1].shape[0])
+            self.notify("on_batch_end", batch=batch, training=training, **step)
+        self.history.record(f"{prefix}_batch_count", len(iterator))
 
     def train_step(self, batch: Batch, **_: Any) -> dict[str, Tensor]:
         run, step = self.run, {}
@@ -145,7 +160,7 @@ class Trainer(NeuralNetClassifier):
         if self.run.adversary is not None:
             logits = self.run.adversary.logits(network, parts, labels, strength)
         elif network.binning is not None:
-            inputs, own_loss = network.binning(parts["inputs"], parts["cells"])
+            inputs, own_loss = network.binning(parts)
             logits = network(inputs)
         else:
             logits = network(parts["inputs"])
