@@ -34,7 +34,7 @@ class RobustForestClassifier(BaseForestClassifier):
     min_samples_leaf : int, default=5
         The fewest rows that must be surely on each side of a split.
     max_features : float, default=0.5
-        The share of the columns that is drawn for each split.
+        The share of the columns that is drawn for each split; more, if none of them helps.
     bootstrap : bool, default=True
         Whether each tree gets its own sample of the rows.
     class_weight : dict or "balanced", default=None

@@ -32,7 +32,7 @@ class RobustTreeClassifier(BaseTreeClassifier):
     min_samples_leaf : int, default=5
         The fewest rows that must be surely on each side of a split.
     max_features : float, default=1.0
-        The share of the columns that is drawn for each split.
+        The share of the columns that is drawn for each split; more, if none of them helps.
     class_weight : dict or "balanced", default=None
         Weights of the classes.
     n_jobs : int, default=None

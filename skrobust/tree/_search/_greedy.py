@@ -73,14 +73,23 @@ def _class_weights(rows: Rows, index: np.ndarray) -> np.ndarray:
 
 def _search(
     rows: Rows, index: np.ndarray, totals: np.ndarray, growth: Growth, rng: np.random.Generator
-) -> tuple[float, int, int, np.ndarray]:
+) -> tuple[int, int, np.ndarray] | None:
+    """Return the best split that gains. More columns are drawn only if those drawn have none."""
     if totals.sum() < growth.min_split or totals.sum() - totals.max() <= growth.min_gain:
-        return -np.inf, LEAF, 0, totals
-    columns = np.arange(len(rows.n_cuts))
-    if growth.column_share < 1:
-        n_drawn = max(round(growth.column_share * len(columns)), 1)
-        columns = np.sort(rng.permutation(columns)[:n_drawn])
-    return best_split(rows, index, columns, CRITERIA[growth.criterion], float(growth.min_leaf))
+        return None
+    unsplit = totals.max() if growth.criterion == "fprdt" else (totals**2).sum() / totals.sum()
+    needed = unsplit * (1 + 1e-12) + growth.min_gain
+    criterion, n_columns = CRITERIA[growth.criterion], len(rows.n_cuts)
+    n_drawn = max(round(growth.column_share * n_columns), 1)
+    order = rng.permutation(n_columns)
+    for start in range(0, n_columns, n_drawn):
+        columns = np.sort(order[start : start + n_drawn])
+        score, column, cut, left = best_split(
+            rows, index, columns, criterion, float(growth.min_leaf)
+        )
+        if score > needed:
+            return column, cut, left
+    return None
 
 
 def _split_by_errors(
@@ -90,9 +99,9 @@ def _split_by_errors(
     wrong_here = rows.labels[index] != node.label
     at_stake = index[wrong_leaves[index] == wrong_here]
     totals = _class_weights(rows, at_stake)
-    score, column, cut, left = _search(rows, at_stake, totals, growth, rng)
-    if score <= totals.max() + growth.min_gain:
+    if (found := _search(rows, at_stake, totals, growth, rng)) is None:
         return
+    column, cut, left = found
     _, *labels = kernels.two_best_labels(left, totals)
     sides = index[rows.lowest[column, index] <= cut], index[rows.highest[column, index] > cut]
     node.split = column, cut
@@ -105,9 +114,9 @@ def _split_by_errors(
 def _split_by_purity(node: _Node, rows: Rows, growth: Growth, rng: np.random.Generator) -> None:
     index = node.index
     totals = _class_weights(rows, index)
-    score, column, cut, left = _search(rows, index, totals, growth, rng)
-    if score <= (totals**2).sum() / totals.sum() * (1 + 1e-9) + growth.min_gain:
+    if (found := _search(rows, index, totals, growth, rng)) is None:
         return
+    column, cut, left = found
     goes_left, goes_right = rows.highest[column, index] <= cut, rows.lowest[column, index] > cut
     if growth.criterion != "gini":  # "gini" gives the ambiguous rows up; the others place them
         placed = np.empty_like(totals)

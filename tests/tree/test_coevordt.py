@@ -1,0 +1,166 @@
+import _thread
+import threading
+from itertools import product
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_moons
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, recall_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.tree import DecisionTreeClassifier
+
+from skrobust import ThreatModel
+from skrobust.metrics import make_certified_scorer, max_regret
+from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier, to_json
+from tests.tree.oracle import robust_rows
+
+EPSILON = 0.15
+THREAT = ThreatModel(EPSILON, scale="absolute")
+X, y = make_moons(200, noise=0.2, random_state=0)
+
+
+def quick(**settings):
+    defaults = {"threat": THREAT, "local_search": 0.1, "max_generations": 10, "random_state": 0}
+    return CoEvoRDTClassifier(**defaults | settings)
+
+
+def published(**settings):
+    sizes = {"n_trees": 40, "n_perturbations": 20, "switch_every": 5, "max_generations": 20}
+    return CoEvoRDTClassifier.published(threat=THREAT, random_state=0, **sizes | settings)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_fitness_is_the_true_worst_case(seed):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(3, size=70)
+    rows, weights = rng.normal(labels[:, None] * 0.4, 0.4, (70, 3)), rng.integers(1, 4, 70)
+    model = quick(size_penalty=0.5, random_state=seed).fit(rows, labels, sample_weight=weights)
+    won = weights[robust_rows(model, rows, labels, EPSILON)].sum()
+    assert model.fitness_ * weights.sum() == pytest.approx(won - 0.5 * (model.get_n_leaves() - 1))
+
+
+def test_it_solves_xor_where_greedy_growth_cannot_start():
+    rows = np.repeat(list(product([0.0, 1.0], repeat=2)), 20, axis=0)
+    labels = rows[:, 0] != rows[:, 1]
+    assert RobustTreeClassifier(THREAT).fit(rows, labels).get_n_leaves() == 1
+    assert robust_rows(quick().fit(rows, labels), rows, labels, EPSILON).all()
+
+
+def test_the_published_algorithm_learns():
+    first, last = (published(max_generations=count).fit(X, y) for count in (1, 100))
+    before, after = (robust_rows(model, X, y, EPSILON).mean() for model in (first, last))
+    assert after > max(before + 0.03, 0.72)
+    assert not last.equilibrium_.best_response_shares.any()
+    trees_turn = last.history_["population"] == "trees"
+    change = last.history_["best_fitness"].diff()
+    assert change[trees_turn].sum() > 0 > change[~trees_turn].sum()
+    assert trees_turn[:11].tolist() == [True] * 5 + [False] * 5 + [True]
+
+
+@pytest.mark.parametrize("variant", ["nash_mixed", "top_k_mixed", "nash_single", "top_k", "best"])
+def test_hall_of_fame_variants(variant):
+    hall = published(hall_of_fame=variant, hall_of_fame_size=8).fit(X, y).hall_of_fame_
+    entries = hall.trees + hall.perturbations
+    assert len(hall.perturbations) == 8
+    assert 0 < len(hall.trees) <= 8
+    assert [entry.weights.sum() for entry in entries] == pytest.approx([1] * len(entries))
+    assert any(len(entry.weights) > 1 for entry in entries) == variant.endswith("mixed")
+
+
+def test_the_equilibrium_is_one():
+    game = quick().fit(X, y).equilibrium_
+    np.testing.assert_allclose(game.tree_weights @ game.payoff, game.value, atol=1e-6)
+    np.testing.assert_allclose(game.payoff @ game.perturbation_weights, game.value, atol=1e-6)
+    for tree, payoffs in zip(game.trees, game.payoff, strict=True):
+        assert payoffs.min() >= robust_rows(tree, X, y, EPSILON).mean() - 1e-12
+
+
+def test_without_a_threat_payoffs_are_accuracies():
+    model = published().set_params(threat=0).fit(X, y)
+    assert model.fitness_ == pytest.approx(model.score(X, y))
+
+
+@pytest.mark.parametrize(
+    "seed", [DecisionTreeClassifier(max_depth=3, random_state=0), RobustTreeClassifier(THREAT)]
+)
+@pytest.mark.parametrize("wrap", [lambda tree: tree, FrozenEstimator])
+def test_it_is_no_worse_than_a_given_tree(seed, wrap):
+    seed.fit(X, y)
+    model = quick(init_trees=[wrap(seed)], local_search=0, size_penalty=0, max_generations=1)
+    model.set_params(n_trees=2, init_depth=(0, 0)).fit(X, y)
+    assert model.fitness_ >= robust_rows(seed, X, y, EPSILON).mean() - 1e-12
+
+
+def test_given_trees_survive_a_search():
+    model = quick(init_trees=[DecisionTreeClassifier(max_depth=2).fit(X, y)])
+    grid = {"threat__epsilon": [EPSILON, 5]}
+    search = GridSearchCV(model, grid, scoring=make_certified_scorer(THREAT), cv=2).fit(X, y)
+    assert search.best_params_ == {"threat__epsilon": EPSILON}
+
+
+def test_more_runs_keep_the_fittest():
+    one, three = (published(n_runs=runs, max_generations=3).fit(X, y) for runs in (1, 3))
+    assert three.fitness_ >= one.fitness_
+
+
+def test_a_callable_objective_is_optimised():
+    rows, labels = make_moons((300, 15), noise=0.4, random_state=0)
+    plain = quick().fit(rows, labels)
+    balanced = quick(objective=balanced_accuracy_score, max_generations=15).fit(rows, labels)
+    assert recall_score(labels, balanced.predict(rows)) > recall_score(labels, plain.predict(rows))
+
+
+@pytest.mark.parametrize("oracle", [None, DecisionTreeClassifier(max_depth=2)])
+def test_the_regret_objective_beats_cart(oracle):
+    ours, cart = (
+        max_regret(model.fit(X, y), X, y, THREAT, oracle=oracle, n_perturbations=10)
+        for model in (quick(objective="max_regret", oracle=oracle), DecisionTreeClassifier())
+    )
+    assert ours < cart
+
+
+def test_stop_rules():
+    assert len(quick(patience=None).fit(X, y).history_) == 10
+    assert len(quick(patience=2, max_generations=500).fit(X, y).history_) < 20
+    endless = quick(patience=None, max_generations=10**9, local_search=1e6, max_time=0.2)
+    assert endless.fit(X, y).score(X, y) > 0.8
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_ctrl_c_stops_it_and_leaves_it_unfitted(n_jobs):
+    model = quick(n_jobs=n_jobs).fit(X, y).set_params(local_search=1e6)
+    threading.Timer(0.3, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_the_progress_bar_is_shown_and_changes_nothing(capsys):
+    silent = quick().fit(X, y)
+    assert capsys.readouterr().err == ""
+    assert to_json(quick(verbose=1).fit(X, y)) == to_json(silent)
+    assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"threat": -0.1}, "epsilon"),
+        ({"threat": np.nan}, "epsilon"),
+        ({"threat": ThreatModel(attacked_classes=[7])}, r"unknown labels \[7\]"),
+        ({"objective": "accuracy"}, "objective"),
+        ({"objective": lambda y_true, y_pred: np.nan}, "finite number"),
+        ({"hall_of_fame": "nash"}, "hall_of_fame"),
+        ({"init_depth": (3, 1)}, "init_depth"),
+        ({"init_trees": [LogisticRegression()]}, "single classification tree"),
+        ({"init_trees": [DecisionTreeClassifier().fit(X[:, :1], y)]}, "other columns"),
+        ({"init_trees": [DecisionTreeClassifier().fit(X, y + 1)]}, r"labels \[2\]"),
+    ],
+)
+def test_bad_settings_are_named(settings, cause):
+    with pytest.raises((ValueError, TypeError), match=cause):
+        quick(**settings).fit(X, y)
