@@ -1,0 +1,170 @@
+"""The tables of the D-Layers study."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from skrobust.datasets import DLAYERS_TASKS
+from skrobust.studies._dlayers._published import (
+    ATTACKS,
+    BINNINGS,
+    DEFENCES,
+    DELTA_WINS,
+    SEARCHES,
+    as_published,
+)
+from skrobust.studies._markdown import ABSENT, compare, named, of_experiment, summarise
+
+SIZES = {
+    "all": DLAYERS_TASKS,
+    "large": DLAYERS_TASKS[:5],
+    "medium": DLAYERS_TASKS[5:14],
+    "small": DLAYERS_TASKS[14:],
+}
+MODELS = (*DEFENCES, "certified")
+HEADINGS = {
+    "accuracy": "clean",
+    "fgsm": "FGSM",
+    "lowprofool": "LPF",
+    "deepfool": "DPF",
+    "drift": "drift",
+    "strongest": "strongest",
+    "proven": "proven",
+}
+_PROTOCOL = (
+    "The paper's figure is in brackets. FGSM, LowProFool (LPF) and DeepFool (DPF) follow its "
+    "protocol: the last two have no budget, and D2 passes them no gradient."
+)
+_ALL_METRICS = {
+    "accuracy": "clean",
+    "fgsm_masked": "FGSM, no gradient through bins",
+    "lowprofool_masked": "LPF, no gradient through bins",
+    "deepfool_masked": "DPF, no gradient through bins",
+    "lowprofool": "LPF, no budget",
+    "deepfool": "DPF, no budget",
+    "fgsm": "FGSM",
+    "lowprofool_bounded": "LPF within epsilon",
+    "deepfool_bounded": "DPF within epsilon",
+    "strongest": "`StrongestAttack`",
+    "proven": "proven",
+}
+
+
+def tables(results: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    if len(rows := of_experiment(results, "defences")):
+        yield from _defences(rows)
+    if len(rows := of_experiment(results, "search")):
+        yield named(
+            "table3_search",
+            f"**Table 3: D1's search strategies**, accuracy found by attacks. {_PROTOCOL}",
+            _by_dataset(rows, SEARCHES, ["accuracy", *ATTACKS, "strongest"]),
+        )
+    if len(rows := of_experiment(results, "binning")):
+        yield named(
+            "table6_binning",
+            "**Table 6: D2's binning strategies**, accuracy found by attacks and under drift. "
+            + _PROTOCOL,
+            _by_dataset(rows, BINNINGS, [*ATTACKS, "drift", "strongest"]),
+        )
+    if len(rows := of_experiment(results, "real-drift")):
+        yield named(
+            "real_drift",
+            "**Real drift**: accuracy on each later period, after training on the first. D2 takes "
+            "its cut-points from each period, as published; its other columns keep the stored "
+            "ones, or re-bin only the columns that have drifted.",
+            _real_drift(rows),
+        )
+
+
+def _defences(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
+    majority = {"majority": ("majority", "accuracy")}
+    yield named(
+        "summary",
+        "**Every attack and the proof**, as means over the data sets. Attacks give upper bounds "
+        "and use the straight-through gradient unless a row says otherwise. The true accuracy "
+        "within epsilon lies between the last two rows.",
+        _summary(rows),
+    )
+    yield named(
+        "table4_defences",
+        f"**Table 4: defences**, accuracy found by the paper's attacks. {_PROTOCOL}",
+        _by_dataset(rows, DEFENCES, ATTACKS, {"ANN clean": ("ANN", "accuracy")} | majority),
+    )
+    yield named(
+        "true_robustness",
+        "**The same networks under `StrongestAttack`** (an upper bound) **and `certify`** (a lower "
+        "bound), beside certified training and the majority class, which no attack can move.",
+        _by_dataset(rows, MODELS, ["accuracy", "strongest", "proven"], majority),
+    )
+    yield named(
+        "table2_delta_wins",
+        "**Table 2: wins**, the data sets on which a method stays within delta of the undefended "
+        "network's clean accuracy. The paper's counts, in brackets, are out of 24.",
+        _delta_wins(rows),
+    )
+    yield named(
+        "table5_drift",
+        "**Table 5: accuracy under the drift** x⁵ + x + 300, with the paper's figure in brackets.",
+        _by_dataset(
+            rows,
+            ["D1", "D2", "D2A3N", "ANN"],
+            ["drift"],
+            {"D2 clean": ("D2", "accuracy")} | majority,
+        ),
+    )
+
+
+def columns_of(methods: Iterable[str], metrics: Iterable[str]) -> dict[str, tuple[str, str]]:
+    return {
+        f"{method} {HEADINGS[metric]}": (method, as_published(method, metric))
+        for method in methods
+        for metric in metrics
+    }
+
+
+def _by_dataset(
+    rows: pd.DataFrame,
+    methods: Iterable[str],
+    metrics: Iterable[str],
+    extra: dict[str, tuple[str, str]] | None = None,
+) -> pd.DataFrame:
+    return compare(rows, columns_of(methods, metrics) | (extra or {}), groups=SIZES, digits=2)
+
+
+def _summary(rows: pd.DataFrame) -> pd.DataFrame:
+    means = rows.pivot_table("value", ["dataset", "metric"], "method")
+    complete = means.xs("accuracy", level="metric").dropna().index
+    means = means[means.index.get_level_values("dataset").isin(complete)].groupby("metric").mean()
+    means = means.reindex(index=list(_ALL_METRICS), columns=[*MODELS, "majority"])
+    table = means.map("{:.3f}".format).replace("nan", ABSENT)
+    return table.rename(index=_ALL_METRICS).rename_axis(f"accuracy on {len(complete)} sets")
+
+
+def _delta_wins(rows: pd.DataFrame) -> pd.DataFrame:
+    methods = [*DEFENCES[:-1], "certified", "majority"]
+    clean = summarise(rows, {"ANN": ("ANN", "accuracy")}, "dataset")["mean"]["ANN"]
+    lines = {}
+    for metric in ("lowprofool", "strongest"):
+        columns = {method: (method, as_published(method, metric)) for method in methods}
+        columns["majority"] = ("majority", "accuracy")
+        losses = summarise(rows, columns, "dataset")["mean"].rsub(clean, axis=0).round(9)
+        for delta, published in DELTA_WINS.items():
+            lines[f"{delta:.0%}, {HEADINGS[metric]}"] = [
+                f"{(losses[method] <= delta).sum()} of {losses[method].count()}"
+                + (f" ({published[method]})" if metric in ATTACKS and method in published else "")
+                for method in methods
+            ]
+    return pd.DataFrame.from_dict(lines, "index", columns=methods).rename_axis("delta, attack")
+
+
+def _real_drift(rows: pd.DataFrame) -> pd.DataFrame:
+    rows = rows[rows["metric"] != "fit_seconds"]
+    names = rows["dataset"].mask(rows["partial"], rows["dataset"] + " †")
+    rows = rows.assign(test_rows=names + ", " + rows["metric"], metric="accuracy")
+    periods = rows.groupby(names, sort=False)["test_rows"].unique()
+    return compare(
+        rows,
+        {method: (method, "accuracy") for method in rows["method"].unique()},
+        index="test_rows",
+        groups={f"{name}, mean": own for name, own in periods.items()},
+    )
