@@ -1,6 +1,7 @@
 """A fitted network's dense layers, in the arrays that the kernels read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -66,8 +67,13 @@ class Layers:
         """Return the first layer's weights on the inputs of some features."""
         if self.columns is None:
             return self.weights[0][features]
-        owners = np.repeat(range(len(self.columns)), [column.width for column in self.columns])
-        return self.weights[0][np.isin(owners, features)]
+        return self.weights[0][np.isin(self._owners, features)]
+
+    @cached_property
+    def _owners(self) -> np.ndarray:
+        """The feature behind each input."""
+        widths = [column.width for column in self.columns or ()]
+        return np.repeat(range(len(widths)), widths)
 
     def packed(self) -> tuple[Any, ...]:
         """Return the `net` of the kernels. The first layer is left to the callers."""
