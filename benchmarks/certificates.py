@@ -40,7 +40,7 @@ def single_tree(options):
 
 
 def veritas_verdicts(ensemble, X, y, epsilon):
-    """Return 1 for a row that Veritas proves robust, 0 for a broken one, -1 if it runs out of time."""
+    """Return Veritas's verdicts: 1 for a robust row, 0 for a broken one, -1 if time runs out."""
     veritas = import_optional("veritas", "This benchmark")
     verdicts = np.full(len(X), -1)
     negated = ensemble.negate_leaf_values()

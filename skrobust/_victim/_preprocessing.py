@@ -36,7 +36,7 @@ class Reach:
     """The features that some rows can be given.
 
     `clean`, `at_lower` and `at_upper`, of shape (n_rows, n_features), are the features of the
-    region's `values`, `lower` and `upper`. Columns with choices, bins or an encoder have `stops` too.
+    region's `values`, `lower` and `upper`. Columns with choices, bins or encoders add `stops`.
     Each of these points is reachable, and each feature is monotone between neighbouring ones.
     In an `AnyOf` column they are all that is reachable.
     """
@@ -102,7 +102,7 @@ class Preprocessing:
         return np.flatnonzero(self.source == column)
 
     def transform(self, values: np.ndarray, rows: Any = None) -> np.ndarray:
-        """Return the features of `values`, which stand for the table's `rows`. Do not write to it."""
+        """Return the features, not to be written to, of `values` for the table's `rows`."""
         if not self._steps and not self.kind.any():
             return values
         X = self._through_steps(self._container(values, rows))

@@ -65,7 +65,7 @@ class Origin:
 
 
 def trace(steps: list[Any], origins: list[Origin], feed: Feed, sample: Any) -> list[Origin]:
-    """Follow `origins` through `steps`. `feed` turns raw rows, such as `sample`, into their input."""
+    """Follow `origins` through `steps`, whose input `feed` makes of raw rows like `sample`."""
     for step in steps:
         while defined_by(step, "__getattr__") == "sklearn.FrozenEstimator":
             step = step.estimator

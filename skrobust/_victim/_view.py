@@ -36,7 +36,7 @@ class Victim:
     ----------
     model : object
         What answers: the user's own object. If that is a D2 network, which may re-bin each call, it
-        is a copy that keeps the cut-points of the clean table: the attacker owns a row, not a batch.
+        is a copy that keeps the cut-points of the clean table.
     table : Table
     steps : list
         The fitted transformers before the final estimator; empty if there is no Pipeline.
@@ -95,7 +95,7 @@ class Victim:
         return labels
 
     def predict(self, values: np.ndarray | None = None, rows: Any = None) -> np.ndarray:
-        """Return positions in `classes`, by the model's own ``predict``. Default: the clean rows."""
+        """Return positions in `classes`, by the model's own ``predict``. Default: clean rows."""
         return self.predict_container(self._container(values, rows))
 
     def predict_container(self, X: Any) -> np.ndarray:

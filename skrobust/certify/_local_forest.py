@@ -2,8 +2,8 @@
 
 A local forest is a run of `LOCAL` records: tree after tree, each in preorder, so that a node's left
 child follows it and its right child follows the left subtree. Only tests that can go both ways are
-kept. A leaf has a negative slot. `best` is the most that a subtree can add to the rival's lead, as a
-whole number, so that sums are exact: it is odd if the model may round the leaf unlike its equals.
+kept. A leaf has a negative slot. `best` is the most that a subtree can add to the rival's lead, as
+a whole number, so that sums are exact: it is odd if the model may round the leaf unlike its equals.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""Trees and tree ensembles: prepare the kernels' arrays, and settle near ties by asking the model."""
+"""Trees and ensembles: prepare the kernels' arrays, and settle near ties by asking the model."""
 
 import math
 

@@ -60,6 +60,14 @@ def test_models_that_take_categories_themselves(make, loans):
     )
 
 
+@pytest.mark.parametrize("name", ["deep forest", "our forest", "xgboost"])
+def test_searches_that_backtrack_far(name):
+    X, y = grid_data(n_rows=600)
+    model = TREE_MODELS[name]().set_params(n_estimators=60).fit(X, y)
+    threat = ThreatModel(0, features=dict.fromkeys(X, Absolute(2, integer=True)))
+    assert_exact(certify(model, X[:60], y[:60], threat), model, X[:60], y[:60], threat)
+
+
 def test_more_categories_than_one_word_of_bits():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(
