@@ -174,7 +174,7 @@ def strongest(options):
         LogisticRegression(C=100, max_iter=1000),
         DecisionTreeClassifier(max_depth=6, random_state=0),
         RandomForestClassifier(30, max_depth=6, random_state=0),
-        SVC(),
+        SVC(probability=False),  # ART takes the default, "deprecated", for True
         *(network(options, kind) for kind in [NetClassifier, D1Classifier, D2Classifier]),
     ]
     limit = 1 if options.tiny else 5
