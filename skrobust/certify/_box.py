@@ -51,19 +51,24 @@ def open_sides(
 
 
 @kernel
+def _narrow_interval(test: Any, left: bool, box: np.ndarray) -> bool:
+    slot = test.slot
+    if left:
+        box[slot, HIGH] = min(box[slot, HIGH], test.cut)
+    elif box[slot, LOW] <= test.cut:
+        box[slot, LOW] = np.nextafter(test.cut, np.inf)
+    box[slot, POINT] = min(max(box[slot, POINT], box[slot, LOW]), box[slot, HIGH])
+    return box[slot, LOW] <= box[slot, HIGH]
+
+
+@kernel
 def narrow(
     test: Any, left: bool, box: np.ndarray, domain: np.ndarray, masks: np.ndarray, words: np.ndarray
 ) -> bool:
     """Keep one side of a test, and tell whether anything is left."""
-    slot = test.slot
     if test.mask < 0:
-        if left:
-            box[slot, HIGH] = min(box[slot, HIGH], test.cut)
-        elif box[slot, LOW] <= test.cut:
-            box[slot, LOW] = np.nextafter(test.cut, np.inf)
-        box[slot, POINT] = min(max(box[slot, POINT], box[slot, LOW]), box[slot, HIGH])
-        return box[slot, LOW] <= box[slot, HIGH]
-    start = words[slot]
+        return _narrow_interval(test, left, box)
+    slot, start = test.slot, words[test.slot]
     for word in range(start, words[slot + 1]):
         mask = masks[test.mask + word - start]
         domain[word] &= mask if left else ~mask
@@ -106,7 +111,7 @@ def search_tree(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Look for a reachable leaf of another class, nearest to each row's own path first."""
     clean, lower, upper, domains = boxes
-    verdicts, points = np.full(len(labels), OPEN, np.int8), clean.copy()
+    verdicts, points = np.full(len(labels), OPEN, np.int8), np.empty_like(clean)
     box, domain = np.empty((clean.shape[1], 3)), np.empty(domains.shape[1], np.uint64)
     stack = np.empty(len(nodes), np.int32)
     for row in range(len(labels)):
@@ -134,7 +139,10 @@ def search_tree(
                 while is_reachable and at > 0:
                     node = nodes[nodes[at].parent]
                     if node.slot >= 0 and not np.isnan(clean[row, node.slot]):
-                        is_reachable = narrow(node, node.left == at, box, domain, masks, words)
+                        if node.mask < 0:  # each array passed on costs a reference count
+                            is_reachable = _narrow_interval(node, node.left == at, box)
+                        else:
+                            is_reachable = narrow(node, node.left == at, box, domain, masks, words)
                     at = nodes[at].parent
                 if is_reachable:
                     verdicts[row] = BROKEN

@@ -190,7 +190,7 @@ def search_ensemble(
     """
     roots, outputs, value, error, base = scores
     clean, n_slots = boxes[0], boxes[0].shape[1]
-    verdicts, points = np.full(len(labels), OPEN, np.int8), clean.copy()
+    verdicts, points = np.full(len(labels), OPEN, np.int8), np.empty_like(clean)
     box, domain = np.empty((n_slots, 3)), np.empty(boxes[3].shape[1], np.uint64)
     buckets, touched = np.zeros((n_slots, _N_BUCKETS + 1, 4)), np.empty(n_slots, np.int32)
     local, stack = np.empty(len(nodes), LOCAL), np.empty(len(nodes) + 1, np.int32)

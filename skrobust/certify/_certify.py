@@ -174,7 +174,7 @@ def _confirm(
         outside = chunk[~region[chunk].contains(points[chunk])]
         verdicts[outside], points[outside] = STUCK, table.values[outside]
     while True:
-        X_adv = table.restore(points)
+        X_adv = points if table.values is table.source else table.restore(points)  # saves a copy
         wrong = victim.predict_container(X_adv) != labels
         refuted = np.flatnonzero(np.where(wrong, verdicts == ROBUST, verdicts == BROKEN))
         if not len(refuted):

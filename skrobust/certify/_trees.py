@@ -76,7 +76,10 @@ class TreeProver:
                 *(*self._trees, self._scores, self._doubt),
                 *(features, boxes, labels, n_refuted, allowance, stop),
             )
-        return found[0], self._layout.rows(region, found[1])
+        verdicts, points = found[0], region.values  # the slice is our own copy
+        moved = np.flatnonzero((verdicts == BROKEN) | (verdicts == TOO_CLOSE))
+        points[moved] = self._layout.rows(region[moved], found[1].take(moved, axis=0))
+        return verdicts, points
 
 
 def _whole_scores(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

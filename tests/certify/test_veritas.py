@@ -10,7 +10,7 @@ from skrobust import ThreatModel
 from skrobust.certify import certify
 from tests.victim.models import lightgbm, xgboost
 
-veritas = pytest.importorskip("veritas")
+pytest.importorskip("veritas")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_verdicts_equal_those_of_veritas(make):
     X, y = made_up(400)
     model, X, y = make().fit(X[:340], y[:340]), X[340:], y[340:]
     certificate = certify(model, X, y, ThreatModel(0.04, scale="absolute"))
-    theirs = veritas_verdicts(veritas.get_addtree(model, silent=True), X, y, 0.04)
+    theirs = veritas_verdicts(model, X, y, 0.04)
     decided = theirs >= 0
     assert decided.mean() > 0.9 and 0.1 < certificate.lower == certificate.upper < model.score(X, y)
     np.testing.assert_array_equal(certificate.robust[decided], theirs[decided] == 1)
