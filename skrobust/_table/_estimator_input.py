@@ -62,7 +62,7 @@ def row_weights(
     """Combine both kinds of weight. Class weights shift the total between classes, and keep it."""
     weights = np.ones(len(labels))
     if sample_weight is not None:
-        given = weights * sample_weight if np.isscalar(sample_weight) else sample_weight
+        given = np.full(len(labels), sample_weight) if np.isscalar(sample_weight) else sample_weight
         weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
         if weights.shape != labels.shape:
             raise ValueError(f"sample_weight has shape {weights.shape}, expected {labels.shape}.")

@@ -1,5 +1,6 @@
 """Encoded rows that remember the container they came from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -45,6 +46,7 @@ class Table:
         if is_numeric_array(self.source):
             fits = self.source.dtype == np.float64 or _holds(self.source.dtype, values)
             return values.astype(self.source.dtype if fits else np.float64)
+        write: Callable[[Any, int, np.ndarray, np.ndarray], None]
         if isinstance(self.source, pd.DataFrame):
             restored, write = self.source.iloc[rows].copy(), _write_pandas
         elif is_polars(self.source):

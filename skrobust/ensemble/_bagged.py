@@ -23,17 +23,17 @@ class RobustForestClassifier(BaseForestClassifier):
     ----------
     threat : ThreatModel or float, default=0.1
         What the attacker may do. Ranges and categories come from the training data.
-    n_estimators : int, default=101
+    n_estimators : int, default=21
         The number of trees. An odd number rules out ties between two classes.
     criterion : {"fprdt", "groot", "rigdt", "gini"}, default="fprdt"
         As in `skrobust.tree.RobustTreeClassifier`.
     max_depth : int, default=None
         The greatest depth of a tree.
-    min_samples_split : int, default=10
+    min_samples_split : int, default=2
         The fewest rows at stake in a node that is split.
-    min_samples_leaf : int, default=5
+    min_samples_leaf : int, default=1
         The fewest rows that must be surely on each side of a split.
-    max_features : float, default=0.5
+    max_features : float, default=0.25
         The share of the columns that is drawn for each split; more, if none of them helps.
     bootstrap : bool, default=True
         Whether each tree gets its own sample of the rows.
@@ -71,9 +71,9 @@ class RobustForestClassifier(BaseForestClassifier):
         *,
         criterion: str = "fprdt",
         max_depth: int | None = None,
-        min_samples_split: int = 10,
-        min_samples_leaf: int = 5,
-        max_features: float = 0.5,
+        min_samples_split: int = 2,
+        min_samples_leaf: int = 1,
+        max_features: float = 0.25,
         bootstrap: bool = True,
         class_weight: Any = None,
         n_jobs: int | None = None,

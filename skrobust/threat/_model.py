@@ -88,10 +88,10 @@ def as_threat(threat: Any) -> ThreatModel:
 def read_bounds(pair: Any) -> tuple[np.ndarray, np.ndarray]:
     """Turn a ``(low, high)`` pair into float arrays, in which None has become infinite."""
     try:
-        low, high = (None, None) if pair is None else pair
+        sides: Any = (None, None) if pair is None else pair
         low, high = (
             np.where(np.equal(side, np.array(None)), default, side).astype(np.float64)
-            for side, default in [(low, -np.inf), (high, np.inf)]
+            for side, default in zip(sides, (-np.inf, np.inf), strict=True)
         )
         if (low <= high).all():
             return low, high

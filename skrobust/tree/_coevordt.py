@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skrobust._support import generator_from, thread_pool
@@ -121,7 +122,8 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
     classes_ : ndarray of shape (n_classes,)
         The labels.
     fitness_ : float
-        The tree's objective on the training rows (regret is negated), less its size penalty.
+        The tree's objective on the training rows (regret is negated), less its size penalty,
+        before its margins were widened.
     history_ : DataFrame
         A row per generation: whose turn it was, the best and mean fitness, the game's value, the
         sizes of the equilibrium and the Hall of Fame, and the seconds so far.
@@ -215,6 +217,12 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         """
         return cls(**{**_PUBLISHED, **overrides})
 
+    @property
+    def history_(self) -> pd.DataFrame:
+        """The course of the search. It is stored as plain values, which any pandas can open."""
+        check_is_fitted(self)
+        return pd.DataFrame(self._history)
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Search for the tree. `X` may have categories, strings, booleans and missing cells."""
         self._forget_fit()
@@ -256,7 +264,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
                 runs = [max(runs, key=lambda outcome: outcome[0])]
             bar.total = bar.n
         fitness, coevolution, history = runs[0]
-        self.fitness_, self.history_ = float(fitness), pd.DataFrame(history)
+        self.fitness_, self._history = float(fitness), history
         sample = training.subset(slice(self.max_game_rows))
         self.equilibrium_, self.hall_of_fame_ = describe_game(coevolution, grid, sample)
         tree = finish(coevolution.best_trees(1)[0], grid, training, rows if is_exact else None)

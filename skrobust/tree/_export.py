@@ -121,7 +121,8 @@ def export_text(
     |   |--- class: bad
     """
     outline = _Outline(model, feature_names, class_names, max_depth, precision, show_missing)
-    lines, condition_of = [], {}
+    lines: list[str] = []
+    condition_of: dict[int, str] = {}
     for node, depth, children in outline.walk():
         texts = [(depth - 1, condition_of[node])] if depth else []
         if children:

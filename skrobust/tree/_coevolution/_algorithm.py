@@ -102,7 +102,8 @@ class Coevolution:
         """Return the distinct trees and their fitness: fittest first, and then smallest."""
         trees = np.unique(self.trees)
         fitness = self._tree_fitness(trees)
-        order = np.lexsort(([len(genome) for genome in self.game.trees[trees]], -fitness))
+        sizes = np.array([len(genome) for genome in self.game.trees[trees]])
+        order = np.lexsort((sizes, -fitness))
         return trees[order], fitness[order]
 
     def hall_fitness(self) -> tuple[np.ndarray, np.ndarray]:

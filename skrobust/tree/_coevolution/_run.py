@@ -77,7 +77,7 @@ def coevolve(
     progress_bar: Any,
 ) -> list[dict[str, Any]]:
     """Run generations until a stop rule holds, and return their history."""
-    history = []
+    history: list[dict[str, Any]] = []
     while len(history) < max_generations:
         history.append({**coevolution.step(), "seconds": clock.elapsed})
         progress_bar.set_postfix(fitness=history[-1]["best_fitness"], refresh=False)

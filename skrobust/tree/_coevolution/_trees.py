@@ -21,7 +21,7 @@ class Trees:
         self.charge = problem.charge
 
     def random(self, rng: np.random.Generator) -> np.ndarray:
-        depth = rng.integers(self.init_depth[0], self.init_depth[1] + 1)
+        depth = int(rng.integers(self.init_depth[0], self.init_depth[1] + 1))
         return self._valid(self._random_subtree(depth, rng), leaf(0))
 
     def crossover(
@@ -51,7 +51,7 @@ class Trees:
     ) -> np.ndarray:
         """Grow a greedy tree on rows that are each drawn from a mixture of perturbations."""
         members = np.stack(mixture)
-        drawn = rng.choice(len(members), members.shape[1], p=weights)
+        drawn = rng.choice(len(members), size=(members.shape[1],), p=weights)
         bins = perturbations.decode(members[drawn, np.arange(len(drawn))])
         depth = min(int(rng.integers(2, 6)), self.max_depth)
         growth = Growth("gini", depth, min_gain=self.charge, column_share=min(64 / len(bins), 1))

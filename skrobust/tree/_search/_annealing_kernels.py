@@ -6,6 +6,8 @@ among a few neighbouring columns. A piece is a part of the old subtree (a node n
 (``-1 - label``). That covers relabelling, pruning, re-splitting, and inserting a rule.
 """
 
+from typing import Any
+
 import numpy as np
 
 from skrobust._support import kernel
@@ -18,6 +20,7 @@ WRONG, CAN_LEFT, CAN_RIGHT = range(3)
 NO_PIECE = -(2**30)
 _LANES = 32
 _WORK_PER_MOVE = 600
+_wide: Any = np.int64  # with one integer type, numba compiles each callee once
 
 
 @kernel
@@ -168,7 +171,7 @@ def _descend(
         path[depth], slot = current, tree[current, SLOT]
         current, other, way, other_way = (
             current + 1,
-            np.int64(ends[current + 1]),
+            _wide(ends[current + 1]),
             CAN_LEFT,
             CAN_RIGHT,
         )
@@ -207,14 +210,14 @@ def _draw_pieces(
 ) -> tuple[int, int]:
     """Choose the kind of move, as the pieces that will stand at `node`."""
     new_leaf, kind = _leaf_for(wrong, labels, state), random_below(state, 10)
-    one, other = np.int64(node), new_leaf  # insert a rule, unless a case below applies
+    one, other = _wide(node), new_leaf  # insert a rule, unless a case below applies
     if kind == 0:
         return new_leaf, NO_PIECE
     if tree[node, COLUMN] == LEAF:
         if kind == 1:
             one = _leaf_for(at_stake, labels, state)
     else:
-        left, right = node + 1, np.int64(ends[node + 1])
+        left, right = node + 1, _wide(ends[node + 1])
         child = left if random_below(state, 2) else right
         if kind <= 2:
             return child, NO_PIECE
@@ -302,12 +305,12 @@ def _rebuilt(
     size = 0
     for part in range(4):
         piece = left if part == 1 else right
-        start, stop = (0, node) if part == 0 else (np.int64(ends[node]), len(tree))
+        start, stop = (0, node) if part == 0 else (_wide(ends[node]), len(tree))
         if part == 1 and right != NO_PIECE:
             result[size, COLUMN], result[size, CUT], result[size, SLOT] = column, cut, 0
             size += 1
         if part == 1 or part == 2:
-            start, stop = (piece, np.int64(ends[piece])) if piece >= 0 else (0, 0)
+            start, stop = (piece, _wide(ends[piece])) if piece >= 0 else (0, 0)
             if NO_PIECE < piece < 0:
                 result[size, COLUMN], result[size, CUT], result[size, SLOT] = (
                     LEAF,

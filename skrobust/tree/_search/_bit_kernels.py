@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 from skrobust._support import kernel
 from skrobust.tree._search._rows import WORD
+
+intrinsic: Any = extending.intrinsic  # numba's annotations miscount an intrinsic's arguments
 
 
 @intrinsic

@@ -26,7 +26,7 @@ def finish(
     if widen_on is not None:
         _widen_margins(tree, genome, training, widen_on)
     leaves = tree.apply(training.all_values, training.index)
-    np.add.at(counts, (leaves, 0, training.labels), training.weights / training.unit)
+    np.add.at(counts[:, 0], (leaves, training.labels), training.weights / training.unit)
     for node in splits[::-1]:
         counts[node] = counts[left[node]] + counts[right[node]]
     weights = tree.weighted_n_node_samples

@@ -39,5 +39,5 @@ def leaves_of(genome: np.ndarray, bins: np.ndarray) -> np.ndarray:
 
 def crossover(one: np.ndarray, other: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
     """Exchange a random subtree of each parent."""
-    here, there = rng.integers(len(one)), rng.integers(len(other))
+    here, there = int(rng.integers(len(one))), int(rng.integers(len(other)))
     return [replaced(one, here, subtree(other, there)), replaced(other, there, subtree(one, here))]

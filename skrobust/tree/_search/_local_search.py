@@ -38,7 +38,7 @@ class Problem:
 
     def default_work(self) -> float:
         """Return the histogram updates to spend on one walk. Small problems get relatively more."""
-        n_columns, n_rows = len(self.rows.n_cuts), np.count_nonzero(self.rows.weights)
+        n_columns, n_rows = len(self.rows.n_cuts), int(np.count_nonzero(self.rows.weights))
         return n_rows * (500 * n_columns + 3e4) + min(1500 * n_rows**2, 3e5 * n_rows, 5e8)
 
     def annealed(
