@@ -94,6 +94,8 @@ class DeepFool(BaseMinimalAttack):
             excess = 2 * probe.slack * min(4.0**iteration, 1e4 * 1.2**iteration)
             position = self._step(target, probe, position, excess)[~broken]
             target, alive = target[~broken], alive[~broken]
+            reach = 1e15 * (1 + np.abs(target.region.values))  # an unbounded row may run away
+            position = np.clip(position, -reach, reach)
         return found
 
     def _step(
