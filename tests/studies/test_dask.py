@@ -108,6 +108,15 @@ def test_a_study_survives_a_killed_worker(client, small_run, crash):
     pd.testing.assert_frame_equal(scores_of(results), scores_of(small_run(out=None)))
 
 
+def test_an_island_forest_survives_a_killed_worker(rows, crash):
+    forest = CoEvoForestClassifier(0.1, n_estimators=3, random_state=0)
+    serial = forest.fit(*rows).predict_proba(rows[0])
+    with joblib.parallel_config("dask"):
+        forest.set_params(n_jobs=-1).fit(*rows)
+    assert crash.exists()
+    np.testing.assert_array_equal(forest.predict_proba(rows[0]), serial)
+
+
 def test_an_unreachable_scheduler_is_named(small_run, tables, tmp_path, monkeypatch, capsys):
     small_run()
     before = Store(tmp_path / "out").read_cells()

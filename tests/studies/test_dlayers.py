@@ -27,7 +27,7 @@ def test_every_experiment_runs_and_has_its_tables_and_figures(results, out):
     assert list(results["experiment"].unique()) == list(STUDY.experiments)
     assert {path.stem for path in (out / "tables").iterdir()} == {
         *["settings", "summary", "table2_delta_wins", "table3_search", "table4_defences"],
-        *["table5_drift", "table6_binning", "true_robustness", "real_drift"],
+        *["table5_drift", "table6_binning", "true_robustness", "equal_budgets", "real_drift"],
     }
     assert len(list((out / "figures").glob("figure*.png"))) == 6
 

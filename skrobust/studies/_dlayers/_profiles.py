@@ -32,7 +32,7 @@ class DLayersSettings(Settings):
 
 
 _QUICK = DLayersSettings(
-    max_rows=4000,
+    max_rows=3000,
     max_epochs=25,
     learning_rate=2e-3,
     certified_epochs=30,

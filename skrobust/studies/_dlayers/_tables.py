@@ -27,6 +27,8 @@ HEADINGS = {
     "fgsm": "FGSM",
     "lowprofool": "LPF",
     "deepfool": "DPF",
+    "lowprofool_bounded": "LPF within epsilon",
+    "deepfool_bounded": "DPF within epsilon",
     "drift": "drift",
     "strongest": "strongest",
     "proven": "proven",
@@ -60,11 +62,12 @@ def tables(results: pd.DataFrame) -> Iterator[tuple[str, str]]:
             _by_dataset(rows, SEARCHES, ["accuracy", *ATTACKS, "strongest"]),
         )
     if len(rows := of_experiment(results, "binning")):
+        straight_through = {f"{name} FGSM, straight-through": (name, "fgsm") for name in BINNINGS}
         yield named(
             "table6_binning",
             "**Table 6: D2's binning strategies**, accuracy found by attacks and under drift. "
             + _PROTOCOL,
-            _by_dataset(rows, BINNINGS, [*ATTACKS, "drift", "strongest"]),
+            _by_dataset(rows, BINNINGS, [*ATTACKS, "drift", "strongest"], straight_through),
         )
     if len(rows := of_experiment(results, "real-drift")):
         yield named(
@@ -89,6 +92,14 @@ def _defences(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
         "table4_defences",
         f"**Table 4: defences**, accuracy found by the paper's attacks. {_PROTOCOL}",
         _by_dataset(rows, DEFENCES, ATTACKS, {"ANN clean": ("ANN", "accuracy")} | majority),
+    )
+    bounded = {"FGSM": "fgsm", "LPF": "lowprofool_bounded", "DPF": "deepfool_bounded"}
+    columns = {f"{m} {name}": (m, metric) for m in MODELS for name, metric in bounded.items()}
+    yield named(
+        "equal_budgets",
+        "**The same attacks on equal terms**: each stays within epsilon, and gets the "
+        "straight-through gradient of every layer.",
+        compare(rows.assign(published=float("nan")), columns | majority, groups=SIZES, digits=2),
     )
     yield named(
         "true_robustness",
@@ -144,7 +155,7 @@ def _delta_wins(rows: pd.DataFrame) -> pd.DataFrame:
     methods = [*DEFENCES[:-1], "certified", "majority"]
     clean = summarise(rows, {"ANN": ("ANN", "accuracy")}, "dataset")["mean"]["ANN"]
     lines = {}
-    for metric in ("lowprofool", "strongest"):
+    for metric in ("lowprofool", "lowprofool_bounded", "strongest"):
         columns = {method: (method, as_published(method, metric)) for method in methods}
         columns["majority"] = ("majority", "accuracy")
         losses = summarise(rows, columns, "dataset")["mean"].rsub(clean, axis=0).round(9)
