@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.optimize import Bounds, LinearConstraint, milp
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
@@ -192,6 +194,26 @@ def test_real_tables_equal_brute_force(model, loans):
     pd.testing.assert_frame_equal(certificate.X_adv.isna(), rows.isna())
 
 
+@pytest.mark.parametrize("model", [ALL[0], ALL[-2], ALL[-1]], ids=name)
+def test_containers_and_wrappers_change_no_verdict(model, loans):
+    X, y = loans
+    rules = {"amount": Relative(0.2), "age": Absolute(5), "purpose": AnyOf(), "owner": AnyOf()}
+    threat = ThreatModel(0, features=rules, attacked_classes=["bad"])
+    rows = X.assign(purpose=X["purpose"].astype(str).mask(X.index % 9 == 0, "unseen"))
+    rows.iloc[::7, 0] = np.nan
+    expected = certify(model.fit(X, y), rows, y, threat, reference=X, time_limit=None)
+    assert not expected.undecided.any() and 0 < expected.robust[y == "bad"].mean() < 0.9
+    in_polars = pl.DataFrame(rows.astype(object).where(rows.notna(), None).to_dict("list"))
+    wrapped = make_pipeline(FunctionTransformer(), FrozenEstimator(model))
+    for other, given in [(model, in_polars), (wrapped, rows)]:
+        found = certify(other, given, y, threat, reference=X, time_limit=None)
+        np.testing.assert_array_equal(found.robust, expected.robust)
+        np.testing.assert_array_equal(found.broken, expected.broken)
+    for at in range(0, 28, 7):  # alone, a row with gaps has fewer columns that move
+        alone = certify(model, rows[at : at + 1], y[at : at + 1], threat, reference=X)
+        assert alone.robust[0] == expected.robust[at]
+
+
 def least_margin(model, low, high, label):
     """Minimise a two-class ReLU network's margin over a box with a big-M program."""
     n_inputs, hidden = len(low), sum(map(len, model.intercepts_[:-1]))
@@ -286,6 +308,13 @@ def test_rounding_in_float32_is_allowed_for():
     X = np.float32([[1.0]])
     assert model.predict(np.float32([[1.0], [1.1]])).tolist() == [0, 1]
     assert not certify(model, X, [0], box(0.2), time_limit=None).robust.any()
+
+
+def test_a_deep_float32_network_is_not_lost_to_the_rounding_allowance():
+    X, y = data(4)
+    X = X.astype(np.float32)
+    model = mlp((100,) * 5, learning_rate_init=0.002, max_iter=10).fit(X, y)
+    assert certify(model, X, y, box(0.2), time_limit=None).undecided.mean() <= 0.01
 
 
 def test_a_network_that_always_ties_is_not_searched_for_ever():

@@ -40,7 +40,7 @@ def is_unstable(node: np.ndarray, neuron: int) -> bool:
 @kernel
 def _relax(net: Any, node: np.ndarray, lines: np.ndarray, layer: int) -> None:
     """Draw the lines of a hidden layer from its bounds."""
-    _, _, _, starts, activation, blur = net
+    _, _, _, starts, activation, (blur, _, _) = net
     for j in range(starts[layer], starts[layer + 1]):
         low, high = node[LOW, j], node[HIGH, j]
         slope_below, slope_above, below, above = 1.0, 1.0, 0.0, 0.0
@@ -95,6 +95,28 @@ def tighten(net: Any, hull: Any, noise: np.ndarray, node: np.ndarray, lines: np.
                 return False
         _relax(net, node, lines, layer)
     return True
+
+
+@kernel
+def lesser_noise(net: Any, noise: np.ndarray, node: np.ndarray) -> np.ndarray:
+    """Bound the model's rounding again, from the ReLUs' bounds over the whole region.
+
+    `Layers.noise` knows only the weights, and so overrates it more with each layer.
+    """
+    _, _, biases, starts, _, (blur, precision, own_rounding) = net
+    noise = noise.copy()
+    for layer in range(1, len(starts) - 1):
+        weights = weights_of(net, layer)
+        n_terms = weights.shape[1]
+        for j in range(starts[layer], starts[layer + 1]):
+            size = abs(biases[j])
+            for i in range(n_terms):
+                size += abs(weights[j - starts[layer], i]) * max(
+                    node[HIGH, starts[layer - 1] + i], 0
+                )
+            own = noise[j] * own_rounding / precision  # at least the proof's part of it
+            noise[j] = min(noise[j], own + (n_terms + 4) * precision * size + blur)
+    return noise
 
 
 @kernel

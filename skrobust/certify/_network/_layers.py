@@ -81,7 +81,8 @@ class Layers:
         starts = np.cumsum([0, *map(len, self.biases)])
         offsets = np.cumsum([0, 0, *map(len, later)])
         weights = np.concatenate([np.empty(0), *later])
-        return weights, offsets, np.concatenate(self.biases), starts, self.activation, self.blur
+        errors = self.blur, self.precision, self._own_rounding
+        return weights, offsets, np.concatenate(self.biases), starts, self.activation, errors
 
     @property
     def blur(self) -> float:

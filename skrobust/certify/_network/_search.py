@@ -21,6 +21,7 @@ from skrobust.certify._network._bounds import (
     SLOPE_BELOW,
     ascend,
     is_unstable,
+    lesser_noise,
     margin_floor,
     tighten,
     weights_of,
@@ -113,7 +114,8 @@ def _search(
         hull, positions, free = _hull(tracks, domain)
         if not tighten(net, hull, noise, node, lines):
             continue
-        if n_bounded == 1:
+        if n_bounded == 1 and net[4] == RELU:
+            noise = lesser_noise(net, noise, node)
             for j in range(n_neurons):
                 node[ALPHA, j] = lines[SLOPE_BELOW, j]
         floor, rounding = margin_floor(net, hull, noise, node, lines, pulls, chosen)
