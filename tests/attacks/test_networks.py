@@ -45,7 +45,9 @@ def test_a_skorch_network_is_attacked_and_left_as_it_was(blobs, wrapper, last, s
         model = make_pipeline(StandardScaler(), net).fit(X, y)
         module.zero_grad()
         searched = model.score(RandomSearch(model, random_state=0).fit_transform(X, y), y)
-        for attack in [PGD(model, random_state=0), StrongestAttack(model, random_state=0)]:
+        # With few restarts, PGD stops at a local optimum on some rows of the middle class.
+        restarted = PGD(model, n_restarts=10, random_state=0)
+        for attack in [restarted, StrongestAttack(model, random_state=0)]:
             assert model.score(attack.fit_transform(X, y), y) <= searched + 0.01
         for attack in [DeepFool(model), LowProFool(model)]:
             assert (model.predict(attack.fit_transform(X)) != model.predict(X)).mean() > 0.98
