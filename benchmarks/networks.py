@@ -106,9 +106,9 @@ def accuracy(options):
 def drift(options):
     """Accuracy that default D2 loses against its stored cut-points on clean rows. Target: 0.02.
 
-    'one class' is the worst class's loss; 'affine' is the loss against test_bins="batch" under
-    1.5 * x + 0.1. The last two columns show what the other settings lose.
-    """
+    'one class' is the worst class's loss; 'half' keeps the rows with a high first column; 'affine'
+    is the loss against test_bins="batch" under 1.5 * x + 0.1. The last two columns show what the
+    other settings lose."""
 
     def losses(name):
         if options.tiny:
@@ -128,6 +128,7 @@ def drift(options):
 
         clean, first = score("train", X_test), slice(20 if options.tiny else 200)
         singly = np.mean([score("auto", X_test, [row]) for row in range(first.stop)])
+        half = X_test[:, 0] >= np.median(X_test[:, 0])
         polynomial = PolynomialDrift().fit_transform(X_test)
         affine = AffineDrift(1.5, 0.1).fit_transform(X_test)
         return {
@@ -137,6 +138,7 @@ def drift(options):
             "polynomial": clean - score("auto", polynomial),
             "one row": score("train", X_test, first) - singly,
             "one class": worst_class("auto"),
+            "half": score("train", X_test, half) - score("auto", X_test, half),
             "affine": score("batch", affine) - score("auto", affine),
             "'train', polynomial": clean - score("train", polynomial),
             "'batch', one class": worst_class("batch"),

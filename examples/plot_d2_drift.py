@@ -50,7 +50,9 @@ ax.legend(title="test_bins", loc="upper left", bbox_to_anchor=(1, 1))
 plt.show()
 
 # %%
-# No setting undoes the last drift. The model can say which columns it re-binned:
+# No setting undoes the last drift, and fresh cut-points make it worse.
+#
+# The model can say which columns it re-binned:
 partly = X_test.assign(**{"worst area": 2 * X_test["worst area"]})
 print(list(X.columns[model.rebinned_columns(partly)]))
 

@@ -21,7 +21,7 @@ class _FixedBins(BinnedClassifier):
         check_choice("strategy", self.strategy, STRATEGIES)
 
     def _cuts(self, sample: Sample) -> np.ndarray:
-        return training_cuts(sample.cells, sample.weights, self.strategy, self.n_bins)
+        return training_cuts(sample.cells, sample.weights, self.strategy, self._n_bins())
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -45,7 +45,7 @@ class ThermometerClassifier(_FixedBins):
     array([0.7, 1.3, 1.9])
     """
 
-    n_bins: int = 16
+    n_bins: int | None = 16
     strategy: str = "equal_width"
 
     def _numeric_columns(self, sample: Sample) -> list[Column]:
@@ -60,7 +60,8 @@ class D2A3Classifier(_FixedBins):
 
     Parameters
     ----------
-    n_bins : int, default=8
+    n_bins : int, default=None
+        None means 8, or 16 for "certified" training.
     strategy : {"equal_frequency", "equal_width", "pooled"}, default="equal_frequency"
     training : {"pgd", "standard", "certified"}, default="pgd"
 
@@ -87,7 +88,8 @@ class D2A3NClassifier(_FixedBins):
 
     Parameters
     ----------
-    n_bins : int, default=8
+    n_bins : int, default=None
+        None means 8, or 16 for "certified" training.
     strategy : {"equal_frequency", "equal_width", "pooled"}, default="equal_frequency"
     margin : float, default=0.25
         What counts as near, which the D-Layers paper does not say: a share of the bin's width, from

@@ -6,20 +6,21 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from skrobust._support import check_number
+from skrobust._support import check_choice, check_number
 from skrobust.neural_network._base import BaseNetClassifier
-from skrobust.neural_network._columns import binned_columns, code_table
+from skrobust.neural_network._columns import ENCODINGS, binned_columns, code_table
 from skrobust.neural_network._cuts import MAX_BINS
 from skrobust.neural_network._frozen import Column, spans
 from skrobust.neural_network._plot import plot_cut_points
 from skrobust.neural_network._sample import Sample
+from skrobust.neural_network._settings import check_flag
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class BinnedClassifier(BaseNetClassifier):
     """A network whose numeric columns have cut-points."""
 
-    n_bins: int = 8
+    n_bins: int | None = None
     _published: ClassVar[dict[str, Any]] = BaseNetClassifier._published | {"n_bins": 5}
 
     @property
@@ -53,16 +54,41 @@ class BinnedClassifier(BaseNetClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_number("n_bins", self.n_bins, low=2, high=MAX_BINS, integer=True)
+        check_number("n_bins", self.n_bins, low=2, high=MAX_BINS, integer=True, optional=True)
+
+    def _n_bins(self) -> int:
+        # The threat grows to whole bins, so robust training on coarse ones gives up too much.
+        return self.n_bins or (16 if self.training == "certified" else 8)
 
     def _stepped(self, sample: Sample, cuts: np.ndarray, encoding: str) -> list[Column]:
-        table = code_table(encoding, self.n_bins)
+        table = code_table(encoding, self._n_bins())
         return binned_columns(sample.cells, sample.weights, [(row, table) for row in cuts])
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DLayerClassifier(BinnedClassifier):
+    """What D1 and D2 share: a choice of codes, and bins that may change from batch to batch."""
+
+    encoding: str = "auto"
+    dynamic: bool = False
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("encoding", self.encoding, ["auto", *ENCODINGS])
+        check_flag("dynamic", self.dynamic)
+
+    def _encoding(self) -> str:
+        if self.encoding != "auto":
+            return self.encoding
+        return "thermometer" if self.training == "certified" else "ordinal"
+
+    def _bins_each_batch(self, sample: Sample) -> bool:
+        return self.dynamic and self.training == "standard" and sample.cells.size > 0
+
     def _codes_and_positions(
-        self, encoding: str, sample: Sample, columns: tuple[Column, ...]
+        self, sample: Sample, columns: tuple[Column, ...]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return each bin's code, and where the codes lie among the first layer's inputs."""
-        table = code_table(encoding, self.n_bins)
+        table = code_table(self._encoding(), self._n_bins())
         starts = np.array([span.start for span in spans(columns)])[~sample.schema.is_categorical]
         return table, (starts[:, None] + np.arange(table.shape[1])).ravel()

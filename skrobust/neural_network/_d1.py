@@ -6,8 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from skrobust._support import check_choice
-from skrobust.neural_network._binned import BinnedClassifier
+from skrobust.neural_network._binned import DLayerClassifier
 from skrobust.neural_network._codebook import (
     SKETCH_LEVELS,
     cells_of,
@@ -15,7 +14,7 @@ from skrobust.neural_network._codebook import (
     descend,
     starting_codebook,
 )
-from skrobust.neural_network._columns import ENCODINGS, binned_columns, code_table
+from skrobust.neural_network._columns import binned_columns, code_table
 from skrobust.neural_network._cuts import extremes, quantiles
 from skrobust.neural_network._dynamic import BatchBinning, LearningCodebook
 from skrobust.neural_network._frozen import Column
@@ -24,7 +23,7 @@ from skrobust.neural_network._settings import check_flag
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class D1Classifier(BinnedClassifier):
+class D1Classifier(DLayerClassifier):
     """A network whose bins are the cells of a learned codebook (the D1-Layer of Xia et al.).
 
     Each numeric cell is scaled to [0, 1], expanded to a vector, and replaced by the number of the
@@ -34,16 +33,17 @@ class D1Classifier(BinnedClassifier):
 
     Parameters
     ----------
-    n_bins : int, default=8
-        The number of codes.
+    n_bins : int, default=None
+        The number of codes. None means 8, or 16 for "certified" training.
     search : {"tses", "des", "dcs"}, default="tses"
         The expansion: the partial sums of ``x + x**2 + ...``, copies of the cell, or none.
     code_length : int, default=10
         The length of a code. With "dcs" it is always 1.
     shared_codebook : bool, default=False
         Whether one codebook serves all columns, as in the paper.
-    encoding : {"ordinal", "thermometer"}, default="ordinal"
-        Whether the network sees the bin number, or one input per cut-point.
+    encoding : {"auto", "ordinal", "thermometer"}, default="auto"
+        Whether the network sees the bin number, or one input per cut-point. "auto" means the
+        latter for "certified" training only.
     dynamic : bool, default=False
         Whether the codebook learns batch by batch beside the network, as in the paper. The
         classification loss sends it no gradient, so by default it is fitted first, which is faster.
@@ -66,9 +66,7 @@ class D1Classifier(BinnedClassifier):
     search: str = "tses"
     code_length: int = 10
     shared_codebook: bool = False
-    encoding: str = "ordinal"
-    dynamic: bool = False
-    _published: ClassVar[dict[str, Any]] = BinnedClassifier._published | {
+    _published: ClassVar[dict[str, Any]] = DLayerClassifier._published | {
         "shared_codebook": True,
         "dynamic": True,
     }
@@ -76,18 +74,16 @@ class D1Classifier(BinnedClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_search(self.search, self.code_length)
-        check_choice("encoding", self.encoding, ENCODINGS)
         check_flag("shared_codebook", self.shared_codebook)
-        check_flag("dynamic", self.dynamic)
 
     def _numeric_columns(self, sample: Sample) -> list[Column]:
         length = 1 if self.search == "dcs" else self.code_length
         if not sample.cells.size:
-            self.codebook_ = np.empty((0, self.n_bins, length))
+            self.codebook_ = np.empty((0, self._n_bins(), length))
             return []
         sketch = self._sketch(sample)
-        codebook = starting_codebook(sketch, self.n_bins, self.search, length)
-        if not (self.dynamic and self.training == "standard"):
+        codebook = starting_codebook(sketch, self._n_bins(), self.search, length)
+        if not self._bins_each_batch(sample):
             codebook = descend(sketch, codebook, self.search)
         self.codebook_ = codebook.numpy()
         return self._codebook_columns(sample, sketch)
@@ -95,9 +91,9 @@ class D1Classifier(BinnedClassifier):
     def _batch_binning(
         self, sample: Sample, columns: tuple[Column, ...]
     ) -> tuple[BatchBinning | None, np.ndarray | None]:
-        if not (self.dynamic and self.training == "standard" and sample.cells.size):
+        if not self._bins_each_batch(sample):
             return None, None
-        layout = self._codes_and_positions(self.encoding, sample, columns)
+        layout = self._codes_and_positions(sample, columns)
         binning = LearningCodebook(*layout, self.codebook_, self.search)
         return binning, _units(sample).astype(np.float32)
 
@@ -115,7 +111,7 @@ class D1Classifier(BinnedClassifier):
 
     def _codebook_columns(self, sample: Sample, sketch: np.ndarray) -> list[Column]:
         cells = cells_of(torch.from_numpy(self.codebook_), self.search, sketch)
-        table, steps = code_table(self.encoding, self.n_bins), []
+        table, steps = code_table(self._encoding(), self._n_bins()), []
         for index, (low, high) in enumerate(zip(*extremes(sample.cells), strict=True)):
             cuts, bins = cells[0 if self.shared_codebook else index]
             cuts = low + cuts * (high - low) if high > low else cuts + np.inf

@@ -8,20 +8,18 @@ import numpy as np
 
 from skrobust._support import check_choice
 from skrobust._table import read_rows
-from skrobust.neural_network._binned import BinnedClassifier
-from skrobust.neural_network._columns import ENCODINGS
+from skrobust.neural_network._binned import DLayerClassifier
 from skrobust.neural_network._cuts import STRATEGIES, training_cuts
 from skrobust.neural_network._dynamic import BatchBinning, BatchCuts
 from skrobust.neural_network._frozen import Column, FrozenNetwork
 from skrobust.neural_network._rebinning import Rebinner
 from skrobust.neural_network._sample import Sample
-from skrobust.neural_network._settings import check_flag
 
 _TEST_BINS = ("auto", "batch", "train")
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class D2Classifier(BinnedClassifier):
+class D2Classifier(DLayerClassifier):
     """A network whose cut-points can be taken anew from the test rows (the D2-Layer of Xia et al.).
 
     With equal-frequency bins that undoes any drift that keeps the order of each column's values.
@@ -31,7 +29,8 @@ class D2Classifier(BinnedClassifier):
 
     Parameters
     ----------
-    n_bins : int, default=8
+    n_bins : int, default=None
+        None means 8, or 16 for "certified" training.
     strategy : {"equal_frequency", "equal_width", "pooled"}, default="equal_frequency"
         "pooled" takes one set of quantiles from all columns, so they should share a scale.
     test_bins : {"auto", "batch", "train"}, default="auto"
@@ -42,8 +41,9 @@ class D2Classifier(BinnedClassifier):
         - "auto": the call's rows, in those columns that have drifted. That takes at least 30 rows,
           which neither a mix of the training classes nor a filter on one column explains. For
           that test, the model keeps up to 2,000 training rows.
-    encoding : {"ordinal", "thermometer"}, default="ordinal"
-        Whether the network sees the bin number, or one input per cut-point.
+    encoding : {"auto", "ordinal", "thermometer"}, default="auto"
+        Whether the network sees the bin number, or one input per cut-point. "auto" means the
+        latter for "certified" training only.
     dynamic : bool, default=False
         Whether each training batch is binned by its own cut-points, as in the paper, rather than
         by those of all the training rows. Robust training always uses the latter.
@@ -63,9 +63,7 @@ class D2Classifier(BinnedClassifier):
 
     strategy: str = "equal_frequency"
     test_bins: str = "auto"
-    encoding: str = "ordinal"
-    dynamic: bool = False
-    _published: ClassVar[dict[str, Any]] = BinnedClassifier._published | {
+    _published: ClassVar[dict[str, Any]] = DLayerClassifier._published | {
         "test_bins": "batch",
         "dynamic": True,
     }
@@ -119,18 +117,16 @@ class D2Classifier(BinnedClassifier):
         super()._check_parameters()
         check_choice("strategy", self.strategy, STRATEGIES)
         check_choice("test_bins", self.test_bins, _TEST_BINS)
-        check_choice("encoding", self.encoding, ENCODINGS)
-        check_flag("dynamic", self.dynamic)
 
     def _numeric_columns(self, sample: Sample) -> list[Column]:
-        cuts = training_cuts(sample.cells, sample.weights, self.strategy, self.n_bins)
-        self._rebinner = Rebinner.of(sample, cuts, self.strategy, self.encoding)
-        return self._stepped(sample, cuts, self.encoding)
+        cuts = training_cuts(sample.cells, sample.weights, self.strategy, self._n_bins())
+        self._rebinner = Rebinner.of(sample, cuts, self.strategy, self._encoding())
+        return self._stepped(sample, cuts, self._encoding())
 
     def _batch_binning(
         self, sample: Sample, columns: tuple[Column, ...]
     ) -> tuple[BatchBinning | None, np.ndarray | None]:
-        if not (self.dynamic and self.training == "standard" and sample.cells.size):
+        if not self._bins_each_batch(sample):
             return None, None
-        layout = self._codes_and_positions(self.encoding, sample, columns)
+        layout = self._codes_and_positions(sample, columns)
         return BatchCuts(*layout, self.strategy), sample.cells

@@ -218,3 +218,13 @@ def test_prediction_never_holds_a_whole_hidden_layer(halves):
     tracemalloc.stop()
     assert peak < len(X) * 200 * 8 / 4
     assert_array_equal(labels, np.tile(model.predict(halves[2]), 100))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("training", ["standard", "pgd", "certified"])
+@pytest.mark.parametrize("binned", [D1Classifier, D2Classifier])
+def test_training_on_a_gpu_gives_a_model_on_the_cpu(binned, training, loans):
+    X, y = loans
+    model = quick(binned, training=training, threat=0.02, dynamic=True, device="cuda").fit(X, y)
+    assert model.score(X, y) > 0.8
+    assert not any(weight.is_cuda for weight in model.net_.module_.parameters())

@@ -6,6 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from skrobust import ThreatModel
 from skrobust._table import Table
+from skrobust.certify import certify
 from skrobust.neural_network import NetClassifier
 from skrobust.neural_network._adversary import IntervalBounds, ProjectedGradient
 from skrobust.neural_network._batches import Rows
@@ -87,3 +88,12 @@ def test_a_rule_that_does_not_suit_its_column_is_named(loans):
     threat = ThreatModel(features={"purpose": Absolute(1)})
     with pytest.raises(ValueError, match="'purpose'"):
         NetClassifier(training="certified", threat=threat).fit(*loans)
+
+
+def test_certified_training_raises_the_proven_training_accuracy(kind, loans):
+    model = kind((16,), threat=THREAT, max_epochs=10, learning_rate=0.03, random_state=0)
+    (X, y), proven = loans, {}
+    for training in ("standard", "certified"):
+        model.set_params(training=training).fit(X, y)
+        proven[training] = certify(model, X, y, THREAT, reference=X).lower
+    assert proven["certified"] > proven["standard"] + 0.03
