@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,11 +15,12 @@ from skrobust._victim import Victim, defined_by
 from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
 from skrobust.certify._inputs import read_threat
-from skrobust.certify._prover import BROKEN, ROBUST, STUCK
+from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
 from skrobust.certify._schedule import settle
 from skrobust.threat._region import Region
 
 _CELLS_PER_CHECK = 2**22
+_TIDY_PASSES = 3  # a search that can only save a dtype, not change a verdict, is kept short
 
 
 def certify(
@@ -89,14 +89,24 @@ def certify(
     points = np.array(table.values, order="C")
     verdicts = np.where(right, ROBUST, BROKEN).astype(np.int8)
     exposed = right & region.attacked & budget.movable.any()
-    run = partial(settle, labels=labels, points=points, deadline=deadline, n_jobs=n_jobs)
+    run = partial(settle, labels=labels, points=points, n_jobs=n_jobs)
+    needs_two_proofs = _depends_on_dtypes(victim, region)
+    first_deadline = (time.monotonic() + deadline) / 2 if needs_two_proofs else deadline
     rows = np.flatnonzero(exposed)
-    if _depends_on_dtypes(victim, region):  # leave half of the time for the second proof
-        deadline = (time.monotonic() + deadline) / 2
     with tqdm(total=len(rows), desc="certify", unit="row", disable=not verbose) as progress:
-        verdicts[rows] = run(prover, rows, deadline=deadline, progress=progress)
+        verdicts[rows] = run(prover, rows, deadline=first_deadline, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):
-        _keep_dtypes(victim, region, labels, points, verdicts, exposed, run)
+        # Where rounding spoils a counterexample, search among the values that the dtypes hold.
+        again = _round(victim, region, labels, points, rows[verdicts[rows] == BROKEN])
+        if needs_two_proofs:
+            again = np.union1d(again, rows[verdicts[rows] == ROBUST])
+        found = np.full(len(again), OPEN)
+        if len(again) and time.monotonic() < deadline:
+            view, n_passes = (victim.stored(), None) if needs_two_proofs else (victim, _TIDY_PASSES)
+            prover = prover_for(view, _in_whole_numbers(region, table.dtypes))
+            found = run(prover, again, deadline=deadline, n_passes=n_passes)
+        verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
+        _round(victim, region, labels, points, again[found == BROKEN])
     X_adv = _confirm(victim, region, labels, points, verdicts, exposed)
     return Certificate(verdicts == ROBUST, verdicts == BROKEN, X_adv)
 
@@ -114,22 +124,8 @@ def _depends_on_dtypes(victim: Victim, region: Region) -> bool:
     return bool(victim.steps) and bool((sizes < np.where(whole, 4, 8)).any())
 
 
-def _keep_dtypes(
-    victim: Victim,
-    region: Region,
-    labels: np.ndarray,
-    points: np.ndarray,
-    verdicts: np.ndarray,
-    exposed: np.ndarray,
-    run: Callable[..., np.ndarray],
-) -> None:
-    """Look for counterexamples that the table's dtypes hold, and prove again in those dtypes."""
-    again = _round(victim, region, labels, points, np.flatnonzero(exposed & (verdicts == BROKEN)))
-    dtypes = victim.table.dtypes
-    if _depends_on_dtypes(victim, region):
-        again = np.union1d(again, np.flatnonzero(exposed & (verdicts == ROBUST)))
-    if not len(again):
-        return
+def _in_whole_numbers(region: Region, dtypes: list[np.dtype]) -> Region:
+    """Keep to whole numbers in the columns that are stored as integers."""
     budget = region.budget
     whole = np.array([dtype.kind != "f" for dtype in dtypes])
     whole[list(budget.choices)] = False
@@ -139,9 +135,7 @@ def _keep_dtypes(
         low=np.where(whole, np.ceil(budget.low), budget.low),
         high=np.where(whole, np.floor(budget.high), budget.high),
     )
-    found = run(prover_for(victim.stored(), replace(region, budget=budget)), again)
-    verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
-    _round(victim, region, labels, points, again[found == BROKEN])
+    return replace(region, budget=budget)
 
 
 def _round(

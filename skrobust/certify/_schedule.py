@@ -25,6 +25,7 @@ def settle(
     *,
     deadline: float,
     n_jobs: int | None,
+    n_passes: int | None = None,
     progress: Any = None,
 ) -> np.ndarray:
     """Return a verdict for each of `rows`, and write their counterexamples into `points`.
@@ -49,7 +50,7 @@ def settle(
     pool = ThreadPoolExecutor(n_threads)
     try:
         with suppress(TimeoutError):
-            for effort in itertools.count():
+            for effort in itertools.islice(itertools.count(), n_passes):
                 left = np.flatnonzero(verdicts == OPEN)
                 timeout = min(deadline - time.monotonic(), TIMEOUT_MAX)
                 if not len(left) or timeout <= 0:
