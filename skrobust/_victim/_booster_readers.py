@@ -32,7 +32,7 @@ def xgboost_trees(estimator: Any, X: Any) -> list[Nodes]:
     if "best_iteration" in learner["attributes"]:
         n_trees = model["iteration_indptr"][int(learner["attributes"]["best_iteration"]) + 1]
     weights = booster.get("weight_drop") or model.get("weight_drop") or [1.0] * n_trees
-    missing = []
+    missing: list[tuple[Any, Any]] = []
     if sparse.issparse(X):  # a cell that is not stored is missing
         missing.append((np.nextafter(0.0, -1), 0.0))
     if estimator.missing is not None and not np.isnan(estimator.missing):
@@ -132,7 +132,9 @@ def _lightgbm_tree(block: dict[str, str], output: int, in_single: bool) -> Nodes
         raise MalformedTreeError("a child index is out of range")
     # Leaf i is written as -1 - i. Here the leaves follow the splits.
     left, right = (np.where(side < 0, len(feature) - 1 - side, side) for side in (left, right))
-    arrays = (left, right, feature, threshold, missing_left)
-    padded = (np.append(array, np.full(len(leaves), -1)) for array in arrays)
     value = np.append(np.zeros(len(feature)), leaves)[:, None]
-    return Nodes(*padded, value, output, edges)  # type: ignore[call-arg]
+    left, right, feature, threshold, missing_left = (
+        np.append(array, np.full(len(leaves), -1))
+        for array in (left, right, feature, threshold, missing_left)
+    )
+    return Nodes(left, right, feature, threshold, missing_left, value, output, edges)

@@ -150,8 +150,8 @@ def _partitions(
             is_plain &= (steps.kind[features] != Kind.LOOKUP).all()  # an encoder may give NaN
             pending.append((column, low, high, breaks, which if is_plain else None))
     if problems:  # all columns at once, since each call to a Pipeline is slow
-        *ends, pairs = np.hstack(problems)
-        answers = steps.cuts(np.real(pairs).astype(np.intp), np.imag(pairs), np.real(ends))
+        *limits, pairs = np.hstack(problems)
+        answers = steps.cuts(np.real(pairs).astype(np.intp), np.imag(pairs), np.real(limits))
         bounds = np.cumsum([problem.shape[1] for problem in problems])[:-1]
         for (column, low, high, breaks, which), below, cuts in zip(
             pending, *(np.split(answer, bounds) for answer in answers), strict=True

@@ -66,7 +66,7 @@ class TreeProver:
     ) -> tuple[np.ndarray, np.ndarray]:
         region = self._region[rows]
         features = self._victim.preprocessing.transform(region.values, rows)
-        features = np.require(features, requirements="CW")  # one compiled version serves all
+        features = np.require(features, requirements=["C", "W"])  # one compiled version serves all
         boxes = self._layout.boxes(region)
         if self._leaf_labels is not None:
             found = search_tree(*self._trees, self._leaf_labels, features, boxes, labels, stop)

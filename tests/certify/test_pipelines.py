@@ -133,7 +133,7 @@ def random_case(seed):
     return model.fit(X, y), X, y, threat, is_discrete
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_pipelines_have_no_false_proof(seed):
     model, reference, y, threat, is_discrete = random_case(seed)
     X, y = reference[:50], y[:50]

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skrobust import ThreatModel
 from skrobust.certify import certify
-from skrobust.ensemble import RobustForestClassifier
+from skrobust.ensemble import CoEvoForestClassifier, RobustForestClassifier
 from skrobust.threat import Absolute, AnyOf, Relative
 from tests.certify.oracle import assert_exact, brute_force
 from tests.victim.models import MILD, TREE_MODELS, grid_data, hist, lightgbm, xgboost
@@ -92,6 +92,12 @@ def test_tied_votes_are_decided(weights, n_classes):
     forest.weights_ = np.array(weights) / sum(weights)
     votes = np.sort(forest.predict_proba(X), axis=1)
     assert np.isclose(votes[:, -1], votes[:, -2]).any() or 0 in weights
+    assert_exact(certify(forest, X, y, WHOLE), forest, X, y, WHOLE)
+
+
+def test_a_forest_with_nash_weights():
+    X, y = grid_data(3)
+    forest = CoEvoForestClassifier(MILD, 5, random_state=0).fit(X, y)
     assert_exact(certify(forest, X, y, WHOLE), forest, X, y, WHOLE)
 
 

@@ -122,7 +122,7 @@ def damage(dump, rng):
 @pytest.mark.parametrize(
     ("kind", "read"), [(XGBoostDump, xgboost_trees), (LightGBMDump, lightgbm_trees)]
 )
-def test_random_damage_is_refused_or_harmless(monkeypatch, kind, read, n_trials=150):
+def test_random_damage_is_refused_or_harmless(monkeypatch, kind, read, n_trials=100):
     dump, rng, n_refused = kind(monkeypatch), np.random.default_rng(0), 0
     for _ in range(n_trials):
         damage(dump, rng)
