@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import joblib
+import numba
 import numpy as np
 import pytest
 import torch
@@ -238,6 +239,7 @@ def test_importing_writes_no_file_and_only_networks_load_torch(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.skipif(numba.version_info.short < (0, 62), reason="cannot hide its other folders")
 def test_kernels_run_with_no_writable_cache(tmp_path):
     (tmp_path / "file").touch()  # not even root can make a folder below a file
     code = """if True:

@@ -64,7 +64,7 @@ def test_figures_equal_brute_force():
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("time_limit", [0, 20])
+@pytest.mark.parametrize("time_limit", [0, None])
 def test_figures_are_always_in_order(seed, time_limit):
     X, y = make_classification(
         60, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=seed
