@@ -16,7 +16,7 @@ from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
 from skrobust.certify._inputs import read_threat
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
-from skrobust.certify._schedule import settle
+from skrobust.certify._schedule import settle, warm_up
 from skrobust.threat._region import Region
 
 _CELLS_PER_CHECK = 2**22
@@ -53,7 +53,8 @@ def certify(
         unless the threat is stated in full.
     time_limit : float or None, default=60.0
         Seconds for the whole call; None for no limit. Every row gets a cheap attempt before any
-        gets a deeper one. Reading the model and checking counterexamples are never cut short.
+        gets a deeper one. Reading the model and checking counterexamples are never cut short,
+        and compiling the search on first use is not counted.
     n_jobs : int, default=None
         The number of threads. None means 1, and -1 all processors.
     verbose : int, default=0
@@ -91,8 +92,9 @@ def certify(
     exposed = right & region.attacked & budget.movable.any()
     run = partial(settle, labels=labels, points=points, n_jobs=n_jobs)
     needs_two_proofs = _depends_on_dtypes(victim, region)
-    first_deadline = (time.monotonic() + deadline) / 2 if needs_two_proofs else deadline
     rows = np.flatnonzero(exposed)
+    deadline += warm_up(prover, rows, labels)
+    first_deadline = (time.monotonic() + deadline) / 2 if needs_two_proofs else deadline
     with tqdm(total=len(rows), desc="certify", unit="row", disable=not verbose) as progress:
         verdicts[rows] = run(prover, rows, deadline=first_deadline, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):

@@ -17,6 +17,14 @@ _CELLS_PER_CHUNK = 2**20
 _CHUNKS_PER_THREAD = 8  # in the deeper passes, where rows differ much in cost
 
 
+def warm_up(prover: Prover, rows: np.ndarray, labels: np.ndarray) -> float:
+    """Have the prover's kernels compiled or loaded, and return the seconds that it took."""
+    start = time.monotonic()
+    if len(rows):
+        prover.attempt(rows[:1], labels[rows[:1]], 0, np.ones(1, dtype=bool))
+    return time.monotonic() - start
+
+
 def settle(
     prover: Prover,
     rows: np.ndarray,
