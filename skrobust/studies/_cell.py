@@ -54,11 +54,11 @@ class Source:
 
 
 def digest_of(task: Bunch) -> str:
-    digest = hashlib.sha256(np.ascontiguousarray(task.target, dtype="<i8"))
+    digest = hashlib.sha256(np.ascontiguousarray(task.target, dtype="<i8").data)
     if isinstance(task.data, pd.DataFrame):
         digest.update(pd.util.hash_pandas_object(task.data, index=False).to_numpy().tobytes())
     else:
-        digest.update(np.ascontiguousarray(task.data, dtype="<f8"))
+        digest.update(np.ascontiguousarray(task.data, dtype="<f8").data)
     return digest.hexdigest()
 
 

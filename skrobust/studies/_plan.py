@@ -38,7 +38,8 @@ def make_plan(
 ) -> Plan:
     """Order by experiment and then by fold, so that a table fills evenly before the next starts."""
     shelf = _Shelf(_data_folder(data_dir), settings, skips_missing=datasets is None)
-    entries, cells = [], {}
+    entries = []
+    cells: dict[str, Cell] = {}
     for title, experiment in study.experiments.items():
         if experiments is not None and title not in experiments:
             continue

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,7 @@ class Store:
             raise StudyError(f"The results folder {self.folder} cannot be used: {error}") from error
 
 
-def _read(path: Path, fields: dict[str, type]) -> dict[str, Any]:
+def _read(path: Path, fields: Mapping[str, type]) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
     except ValueError as error:

@@ -68,7 +68,7 @@ class Study(NamedTuple):
     profiles: Mapping[str, Any]
     experiments: Mapping[str, Experiment]
     evidence: Mapping[str, str]
-    published: Mapping[tuple[str, ...], float]
+    published: Mapping[Any, float]  # by experiment, data set, method, setting and metric
     tables: Callable[[pd.DataFrame], Iterable[tuple[str, str]]]
     figures: Callable[[pd.DataFrame], Iterable[tuple[str, Any]]]
 

@@ -221,7 +221,7 @@ def _folds(task: Bunch, settings: TreeSettings, at_most: int = N_SPLITS) -> Iter
 
 
 def _coevolved(task: Bunch, settings: TreeSettings, fold: Fold) -> dict[str, CoEvoRDTClassifier]:
-    own = {"threat": _threat(task), "random_state": fold.seed}
+    own: dict[str, Any] = {"threat": _threat(task), "random_state": fold.seed}
     published = CoEvoRDTClassifier.published(**own).set_params(**settings.search)
     return {
         "CoEvoRDT": published,
