@@ -49,7 +49,7 @@ class DriftCheck:
             at_cuts.append(shares_below(cells, weights, cuts))
             present.append(weights @ ~np.isnan(cells) / weights.sum())
         prior = np.bincount(sample.labels, sample.weights)[classes] / sample.weights.sum()
-        tables = (np.stack(table, axis=-1) for table in (at_grid, at_cuts, present))
+        tables = np.stack(at_grid, -1), np.stack(at_cuts, -1), np.stack(present, -1)
         return cls(grid, *tables, prior, sample.class_sizes[classes])
 
     def shares(self, mix: np.ndarray) -> np.ndarray:
