@@ -87,7 +87,7 @@ def art_pgd(peer, batch_size, n_steps=40):
 
 def art_attacks(peer, train, X, labels):
     """Yield our attacks, each with ART's at the same settings and at several batch sizes."""
-    sizes = [256, 1024, len(X)]
+    sizes = [size for size in (256, 1024) if size < len(X)] + [len(X)]
     yield (
         PGD(threat=BOX, n_steps=40, n_restarts=0),
         [lambda size=size: art_pgd(peer, size).generate(X, labels) for size in sizes],
@@ -144,13 +144,15 @@ def memory(options):
     model = network(options, hidden_layer_sizes=(32,)).fit(X, y)
     rows = np.tile(X, (1 if options.tiny else 1000, 1))
     short = [PGD(n_steps=3), LowProFool(n_steps=5), RandomSearch(n_queries=2)]
-    for attack in [FGSM(), DeepFool(n_steps=3), *short]:
-        attack.set_params(estimator=model).fit(X, y)
+    attacks = [FGSM(), DeepFool(n_steps=3), *short, StrongestAttack(time_limit=10)]
+    calls = {type(a).__name__: a.set_params(estimator=model).fit(X, y).transform for a in attacks}
+    for name, call in {"predict": model.predict, **calls}.items():
+        call(X)  # compiling and importing take memory too
         tracemalloc.start()
-        attack.transform(rows)
+        call(rows)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        yield {"attack": type(attack).__name__, "multiple": peak / rows.nbytes}
+        yield {"call": name, "multiple": peak / rows.nbytes}
 
 
 def art_rivals(model):
@@ -189,6 +191,7 @@ def strongest(options):
 
         row = {"data": name, "model": type(model).__name__, "clean": accuracy(X)}
         if not isinstance(model, SVC):
+            certify(model, X[:10], y[:10], BOX, time_limit=limit)  # compiles the kernels
             certificate = certify(model, X, y, BOX, time_limit=limit)
             row |= {"proven": certificate.lower, "undecided": certificate.undecided.mean()}
         for kind in [StrongestAttack, SearchesAlone]:
@@ -203,4 +206,6 @@ def strongest(options):
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", module="art")
+    warnings.filterwarnings("ignore", "StrongestAttack reached time_limit=10 ")  # in memory()
+    warnings.filterwarnings("ignore", "The `probability` parameter")  # ART refits the SVC with it
     run([against_art, flip_rates, memory, strongest], __doc__)

@@ -44,7 +44,7 @@ for ax, (title, model) in zip(axes, models.items(), strict=True):
         ax.plot(budgets, accuracies, style, label=label)
     ax.set(title=title, xlabel="Budget (share of each column's range)", ylim=(0, 1))
 axes[0].set_ylabel("Accuracy under attack (upper bound)")
-axes[0].legend(loc="lower left")
+axes[0].legend(loc="upper right")
 plt.show()
 
 # %%

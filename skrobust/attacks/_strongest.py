@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from skrobust._support import check_number
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._gradient import Differentiable, NoGradientError
-from skrobust._victim._gradient_heads import has_gradient, is_skorch
+from skrobust._victim._gradient_heads import is_skorch
 from skrobust.attacks._base import BaseAttack
 from skrobust.attacks._bins import cut_points, search_bins
 from skrobust.attacks._climb import Climb
@@ -132,15 +132,13 @@ class StrongestAttack(BaseAttack):
 
     def _certify(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
         victim, region = target.victim, target.region
-        # On a smooth network, gradients find counterexamples sooner than a long proof does.
-        share = 0.1 if has_gradient(victim.estimator) and not cut_points(target) else 0.5
         classes = victim.classes[np.unique(target.labels[region.attacked])].tolist()
         certificate = certify(
             victim.model,
             victim.table.source,
             victim.classes[target.labels],
             replace(region.budget, attacked_classes=tuple(classes)),
-            time_limit=None if self.time_limit is None else share * self.time_limit,
+            time_limit=None if self.time_limit is None else self.time_limit / 2,
             n_jobs=self.n_jobs,
             verbose=self.verbose,
         )

@@ -94,7 +94,8 @@ class Layers:
 
         `first_sizes` bound the sums of the absolute terms in the first layer, for some rows.
         """
-        sizes, noise = first_sizes, []
+        sizes = first_sizes
+        noise: list[np.ndarray] = []
         for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if depth:
                 # 2, not 1, since the logistic function's half went into the bias.

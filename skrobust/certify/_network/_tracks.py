@@ -141,8 +141,9 @@ def _pieces(steps: Preprocessing, layers: Layers, region: Region, column: int) -
         elif len(thresholds):
             ends = piece_ends(breaks, low, high)
             tests = np.repeat(thresholds, ends.shape[1])
-            cuts = steps.cuts(np.full(len(tests), feature), tests, np.tile(ends, len(thresholds)))
-            breaks = np.union1d(breaks, cuts[1][cuts[1] < high])
+            ends = np.tile(ends, len(thresholds))
+            cuts = steps.cuts(np.full(len(tests), feature), tests, ends)[1]
+            breaks = np.union1d(breaks, cuts[cuts < high])
     if len(stepwise := features[steps.kind[features] == Kind.STEPWISE]):
         # A Binarizer's one jump is not among the breaks.
         ends = piece_ends(breaks, low, high)
