@@ -36,7 +36,7 @@ def splits(options, names, n_test):
     """Yield each set's name, training rows and test rows, scaled to the unit box."""
     for name in ["made-up"] if options.tiny else names:
         if options.tiny:
-            (X, y), n_test = made_up(), 10
+            (X, y), n_test = made_up(), 4
         else:
             load = load_dlayers_task if name in DLAYERS_TASKS else load_tree_task
             task = load(name, data_dir=options.data_dir)
@@ -140,7 +140,7 @@ def flip_rates(options):
 
 def memory(options):
     """Peak extra memory for a million rows of 20 columns, the result included, over the input."""
-    X, y = made_up(1000, 20)
+    X, y = made_up(40 if options.tiny else 1000, 20)
     model = network(options, hidden_layer_sizes=(32,)).fit(X, y)
     rows = np.tile(X, (1 if options.tiny else 1000, 1))
     short = [PGD(n_steps=3), LowProFool(n_steps=5), RandomSearch(n_queries=2)]
@@ -179,7 +179,9 @@ def strongest(options):
         SVC(probability=False),  # ART takes the default, "deprecated", for True
         *(network(options, kind) for kind in [NetClassifier, D1Classifier, D2Classifier]),
     ]
-    limit = 1 if options.tiny else 5
+    if options.tiny:
+        models = [models[0], *models[-3:-1]]
+    limit = 5
     sets = splits(options, ["banknote", "diabetes", "wine-quality"], 100)
     for (name, train, (X, y)), model in itertools.product(sets, models):
         model = clone(model).fit(*train)

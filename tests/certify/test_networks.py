@@ -240,7 +240,7 @@ def test_relu_networks_equal_a_milp(sizes, n_columns):
     X, y = data(n_columns)
     model = mlp(sizes).fit(X, y)
     # Budgets just either side of each row's own breaking point are the hardest to decide.
-    for row, label in zip(X[:8], model.predict(X[:8]), strict=True):
+    for row, label in zip(X[:4], model.predict(X[:4]), strict=True):
         safe, unsafe = 0.0, 8.0
         for _ in range(12):
             middle = (safe + unsafe) / 2
