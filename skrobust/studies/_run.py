@@ -101,7 +101,7 @@ def run_study(
         import_optional("matplotlib", "Drawing a study's figures")
         store.read_run()
         records = store.read_cells()
-    with connected(scheduler):
+    with connected(scheduler) as client:
         plan = make_plan(definition, chosen, datasets, experiments, data_dir)
         run = {
             "study": study,
@@ -120,7 +120,7 @@ def run_study(
         total = len(plan.cells)
         try:
             for record in tqdm(
-                run_cells(to_do, n_jobs if scheduler is None else -1, deadline),
+                run_cells(to_do, n_jobs, deadline, client),
                 desc=study,
                 total=total,
                 initial=total - len(to_do),

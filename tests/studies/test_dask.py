@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skrobust.ensemble import CoEvoForestClassifier
 from skrobust.metrics import make_certified_scorer
-from skrobust.studies import _workers
+from skrobust.studies import StudyError, _workers
 from skrobust.studies._cli import main
 from skrobust.studies._store import Store
 from skrobust.tree import RobustTreeClassifier
@@ -128,3 +128,25 @@ def test_an_unreachable_scheduler_is_named(small_run, tables, tmp_path, monkeypa
         assert main(["trees", "--profile", "tiny", "--scheduler", address, *places]) == 2
     assert f"scheduler {address} cannot be reached" in capsys.readouterr().err
     assert Store(tmp_path / "out").read_cells() == before
+
+
+def test_a_lost_connection_ends_the_run_and_keeps_its_cells(
+    client, small_run, monkeypatch, tmp_path
+):
+    clients, write_cell = [], Store.write_cell
+
+    class Remembered(distributed.Client):
+        def __enter__(self):
+            clients.append(self)
+            return super().__enter__()
+
+    def write_and_disconnect(*arguments):
+        write_cell(*arguments)
+        clients[0].close()
+
+    monkeypatch.setattr(distributed, "Client", Remembered)
+    monkeypatch.setattr(Store, "write_cell", write_and_disconnect)
+    with pytest.raises(StudyError, match="Run again to resume"):
+        small_run(scheduler=client.scheduler.address, settings={"repeats": 3})
+    assert 0 < len(Store(tmp_path / "out").read_cells()) < 27
+    assert "are pending" in (tmp_path / "out/report.md").read_text("utf-8")
