@@ -1,5 +1,6 @@
 """Plumbing that knows nothing of threats or models."""
 
+from skrobust._support._clock import working_time
 from skrobust._support._compile import kernel
 from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_number
@@ -14,4 +15,5 @@ __all__ = [
     "import_optional",
     "kernel",
     "thread_pool",
+    "working_time",
 ]

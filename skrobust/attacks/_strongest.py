@@ -1,7 +1,6 @@
 """Proofs first, then every search that suits the model."""
 
 import math
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from skrobust._support import check_number
+from skrobust._support import check_number, working_time
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._gradient import Differentiable, NoGradientError
 from skrobust._victim._gradient_heads import is_skorch
@@ -97,7 +96,7 @@ class StrongestAttack(BaseAttack):
 
     def _search(self, target: Target) -> np.ndarray:
         limit = math.inf if self.time_limit is None else self.time_limit
-        target = replace(target, deadline=time.monotonic() + limit)
+        target = replace(target, deadline=working_time() + limit)
         points, is_open = self._prove(target)
         if not is_open.any():
             return points

@@ -1,13 +1,13 @@
 """The rows under attack, and what the model says about their variants."""
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from skrobust._support import working_time
 from skrobust._victim import Victim
 from skrobust._victim._gradient import Differentiable
 from skrobust.threat._region import Region
@@ -53,7 +53,7 @@ class Target:
     differentiable : Differentiable or None
         The victim's gradients, for the attacks that use them.
     deadline : float
-        The ``time.monotonic()`` at which searches give up.
+        The ``working_time()`` at which searches give up.
     """
 
     victim: Victim
@@ -74,7 +74,7 @@ class Target:
 
     @property
     def is_late(self) -> bool:
-        return time.monotonic() > self.deadline
+        return working_time() > self.deadline
 
     @property
     def has_scores(self) -> bool:

@@ -1,6 +1,5 @@
 """The audit: check everything, then share the time among the models."""
 
-import time
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +9,7 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from skrobust import certify
-from skrobust._support import check_number
+from skrobust._support import check_number, working_time
 from skrobust._victim import unwrap
 from skrobust.audit._clock import Clock
 from skrobust.audit._findings import Findings
@@ -160,14 +159,14 @@ def _upper_bound(case: Case, clock: Clock, notes: list[str]) -> float:
     order = case.sample(np.ones(n_rows, dtype=bool))
     size = n_rows if clock.time_limit is None else min(_FIRST_BOUND_ROWS, n_rows)
     while True:
-        start, rows = time.monotonic(), order[:size]
+        start, rows = working_time(), order[:size]
         bound = certify.accuracy_upper_bound(
             case.rows(rows), case.y[rows], case.threat, reference=case.reference
         )
         if size == n_rows:
             return bound
         larger = min(2 * size, n_rows)
-        if (time.monotonic() - start) * (larger / size) ** 2 > clock.left:
+        if (working_time() - start) * (larger / size) ** 2 > clock.left:
             notes.append(f"For lack of time the upper bound is loose: it rests on {size:,} rows.")
             return 1 - (1 - bound) * size / n_rows
         size = larger

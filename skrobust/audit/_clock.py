@@ -1,9 +1,8 @@
 """One time limit, shared out among steps."""
 
 import math
-import time
 
-from skrobust._support import check_number
+from skrobust._support import check_number, working_time
 
 
 class Clock:
@@ -11,11 +10,11 @@ class Clock:
 
     def __init__(self, time_limit: float | None) -> None:
         check_number("time_limit", time_limit, optional=True)
-        self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._deadline = math.inf if time_limit is None else working_time() + time_limit
 
     @property
     def left(self) -> float:
-        return max(0.0, self._deadline - time.monotonic())
+        return max(0.0, self._deadline - working_time())
 
     @property
     def time_limit(self) -> float | None:
