@@ -103,7 +103,8 @@ class StrongestAttack(BaseAttack):
         with suppress(NoGradientError, UnsupportedModelError):
             target = replace(target, differentiable=Differentiable(target.victim, target.region))
         stages = list(_stages(target))
-        for index, stage in enumerate(tqdm(stages, "StrongestAttack", disable=not self.verbose)):
+        progress = tqdm(stages, "StrongestAttack", leave=None, disable=not self.verbose)
+        for index, stage in enumerate(progress):
             for part in target.chunks(np.flatnonzero(is_open)):
                 if target.is_late:
                     break

@@ -95,7 +95,9 @@ def certify(
     rows = np.flatnonzero(exposed)
     deadline += warm_up(prover, rows, labels)
     first_deadline = (time.monotonic() + deadline) / 2 if needs_two_proofs else deadline
-    with tqdm(total=len(rows), desc="certify", unit="row", disable=not verbose) as progress:
+    with tqdm(
+        total=len(rows), desc="certify", unit="row", leave=None, disable=not verbose
+    ) as progress:
         verdicts[rows] = run(prover, rows, deadline=first_deadline, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):
         # Where rounding spoils a counterexample, search among the values that the dtypes hold.
