@@ -2,6 +2,7 @@
 
 from skrobust._support._clock import working_time
 from skrobust._support._compile import kernel
+from skrobust._support._floats import last_double
 from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_number
 from skrobust._support._random import generator_from
@@ -14,6 +15,7 @@ __all__ = [
     "generator_from",
     "import_optional",
     "kernel",
+    "last_double",
     "thread_pool",
     "working_time",
 ]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from skrobust._victim._ensemble import MalformedTreeError, Nodes, last_double, overridden
+from skrobust._support import last_double
+from skrobust._victim._ensemble import MalformedTreeError, Nodes, overridden
 
 _XGBOOST_OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
 _LIGHTGBM_OBJECTIVES = ("binary", "cross_entropy", "multiclass")

@@ -124,15 +124,6 @@ class Ensemble:
         return self.base + self.value[nodes, 0] @ (self.outputs[:, None] == range(len(self.base)))
 
 
-def last_double(threshold: Any) -> np.ndarray:
-    """Return the greatest float64 x for which ``float32(x) <= threshold``."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        single = np.asarray(threshold, dtype=np.float64).astype(np.float32)
-        single = np.where(single > threshold, np.nextafter(single, np.float32(-np.inf)), single)
-        middle = (single.astype(np.float64) + np.nextafter(single, np.float32(np.inf))) / 2
-        return np.where(middle.astype(np.float32) > single, np.nextafter(middle, -np.inf), middle)
-
-
 def overridden(edges: Any, above: Any, upto: Any, goes_left: Any) -> np.ndarray:
     """Change a test, given by its edges, on sorted disjoint intervals ``above < x <= upto``."""
     above, upto, goes_left = np.broadcast_arrays(np.atleast_1d(above), upto, goes_left)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing  # public, despite its name
 
+from skrobust._support import last_double
 from skrobust._victim._unwrap import UnsupportedModelError, defined_by
 
 Feed = Callable[[Any], Any]
@@ -175,6 +176,8 @@ def _selecting(positions: list[int], feed: Feed) -> Feed:
 def _binned(step: Any, origins: list[Origin], feed: Feed) -> Iterator[Origin]:
     for position, origin in enumerate(origins):
         edges = np.nextafter(step.bin_edges_[position][1:-1].astype(np.float64), -np.inf)
+        if step.dtype == np.float32:  # it rounds its input first
+            edges = last_double(edges)
         binned = origin.then(Kind.STEPWISE, Landmark(step, feed, position, edges))
         yield from [binned] * (1 if step.encode == "ordinal" else step.n_bins_[position])
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
+from skrobust._support import last_double
 from skrobust._victim._booster_readers import lightgbm_trees, xgboost_trees
-from skrobust._victim._ensemble import Ensemble, Nodes, last_double, overridden
+from skrobust._victim._ensemble import Ensemble, Nodes, overridden
 from skrobust._victim._features import hist_categories, read_features
 from skrobust._victim._unwrap import UnsupportedModelError, defined_by
 from skrobust._victim._view import Victim

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from skrobust._support import last_double
 from skrobust._table import Schema
 from skrobust.tree._base import BaseTreeClassifier, FixedTreeClassifier
 from skrobust.tree._search._grid_kernels import LARGEST
@@ -57,7 +58,7 @@ def import_tree(estimator: Any, schema: Schema, classes: np.ndarray) -> Tree:
     value[:, :, [known.index(label) for label in estimator.classes_.tolist()]] = source.value
     threshold, feature = source.threshold.copy(), source.feature.astype(np.intp)
     if not isinstance(estimator, BaseTreeClassifier):
-        threshold = _float64_thresholds(threshold)
+        threshold = np.minimum(last_double(threshold), LARGEST)
         for index in np.intersect1d(np.flatnonzero(schema.is_categorical), feature):
             if schema.categories[index] != (False, True):
                 raise ValueError(
@@ -73,13 +74,3 @@ def import_tree(estimator: Any, schema: Schema, classes: np.ndarray) -> Tree:
         value,
         source.weighted_n_node_samples.copy(),
     )
-
-
-def _float64_thresholds(thresholds: np.ndarray) -> np.ndarray:
-    """Return the greatest float64 ``x`` that passes scikit-learn's ``float32(x) <= threshold``."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        below = thresholds.astype(np.float32)
-        below = np.where(below > thresholds, np.nextafter(below, np.float32(-np.inf)), below)
-        halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-        rounds_down = halfway.astype(np.float32) == below
-        return np.minimum(np.where(rounds_down, halfway, np.nextafter(halfway, -np.inf)), LARGEST)

@@ -257,3 +257,20 @@ def test_moves_that_a_step_cannot_take_are_refused_by_column():
         certify(model, X, y, ThreatModel(2, scale="absolute"))
     with pytest.raises(ValueError, match="column 'a'"):
         certify(model, X, y, ThreatModel(0, features={"a": Absolute(1, integer=True)}))
+
+
+@pytest.mark.parametrize("final", [DecisionTreeClassifier(), LogisticRegression(C=100)])
+@pytest.mark.parametrize("seed", [0, 3, 5])
+def test_bins_that_round_their_input_to_float32(seed, final):
+    X = pd.DataFrame({"x": np.random.default_rng(seed).random(400)})
+    step = bins("onehot-dense", 8).set_params(dtype=np.float32)
+    y = step.fit_transform(X).argmax(axis=1) % 3 == 0
+    model = make_pipeline(step, final).fit(X, y)
+    for budget in (0.03, 0.14):
+        threat = ThreatModel(0, features={"x": Absolute(budget)})
+        certificate, truth = (
+            certify(model, X, y, threat),
+            brute_force(model, X, y, threat, step=0.02),
+        )
+        np.testing.assert_array_equal(certificate.robust, truth)
+        np.testing.assert_array_equal(certificate.broken, ~truth)

@@ -145,7 +145,7 @@ def _pieces(steps: Preprocessing, layers: Layers, region: Region, column: int) -
             cuts = steps.cuts(np.full(len(tests), feature), tests, ends)[1]
             breaks = np.union1d(breaks, cuts[cuts < high])
     if len(stepwise := features[steps.kind[features] == Kind.STEPWISE]):
-        # A Binarizer's one jump is not among the breaks.
+        # A piece must hold no jump, so ask the steps themselves as well as their landmarks.
         ends = piece_ends(breaks, low, high)
         tests, ends = np.repeat(stepwise, ends.shape[1]), np.tile(ends, len(stepwise))
         middles = steps.evaluate(np.tile(tests, 2), ends.ravel()).reshape(2, -1).mean(axis=0)
