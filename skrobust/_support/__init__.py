@@ -1,21 +1,28 @@
 """Plumbing that knows nothing of threats or models."""
 
-from skrobust._support._clock import working_time
+from skrobust._support._batches import batches
+from skrobust._support._clock import Clock
 from skrobust._support._compile import kernel
 from skrobust._support._floats import last_double
 from skrobust._support._optional import import_optional
-from skrobust._support._parameters import check_choice, check_number
-from skrobust._support._random import generator_from
-from skrobust._support._threads import ThreadMap, thread_pool
+from skrobust._support._parameters import check_choice, check_flag, check_n_jobs, check_number
+from skrobust._support._random import generator_from, seed_from, seeded_clone
+from skrobust._support._threads import ThreadMap, count_threads, thread_pool
 
 __all__ = [
+    "Clock",
     "ThreadMap",
+    "batches",
     "check_choice",
+    "check_flag",
+    "check_n_jobs",
     "check_number",
+    "count_threads",
     "generator_from",
     "import_optional",
     "kernel",
     "last_double",
+    "seed_from",
+    "seeded_clone",
     "thread_pool",
-    "working_time",
 ]

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 
 def check_number(
     name: str,
@@ -35,3 +37,14 @@ def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
     """Require one of `choices`."""
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {list(choices)}, got {value!r}.")
+
+
+def check_flag(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}.")
+
+
+def check_n_jobs(n_jobs: Any) -> None:
+    check_number("n_jobs", n_jobs, low=-math.inf, integer=True, optional=True)
+    if n_jobs == 0:
+        raise ValueError("n_jobs must not be 0.")

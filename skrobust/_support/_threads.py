@@ -10,13 +10,18 @@ from joblib import effective_n_jobs
 ThreadMap = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """None means 1, whatever ``joblib.parallel_config`` says."""
+    return 1 if n_jobs is None else effective_n_jobs(n_jobs)
+
+
 @contextmanager
 def thread_pool(n_jobs: int | None) -> Iterator[ThreadMap]:
     """Yield ``map(function, items) -> list`` running on `n_jobs` threads.
 
     joblib's thread backend polls for results every 10 ms, which is longer than most kernels run.
     """
-    n_threads = 1 if n_jobs is None else effective_n_jobs(n_jobs)
+    n_threads = count_threads(n_jobs)
     if n_threads == 1:
         yield lambda function, items: [function(item) for item in items]
         return

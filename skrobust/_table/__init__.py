@@ -7,11 +7,12 @@ in the `Schema`, and a missing cell is NaN.
 from skrobust._table._estimator_input import (
     MAX_CATEGORIES,
     encode_labels,
+    read_labels,
     read_rows,
     read_training_rows,
     row_weights,
 )
-from skrobust._table._schema import Schema
+from skrobust._table._schema import Schema, positions_in
 from skrobust._table._table import Table
 
 __all__ = [
@@ -19,6 +20,8 @@ __all__ = [
     "Schema",
     "Table",
     "encode_labels",
+    "positions_in",
+    "read_labels",
     "read_rows",
     "read_training_rows",
     "row_weights",

@@ -41,14 +41,22 @@ def read_rows(estimator: BaseEstimator, X: Any, schema: Schema) -> np.ndarray:
     return schema.encode(X)
 
 
+def read_labels(y: Any, X: Any) -> np.ndarray:
+    """Return `y` as an array with a label for each row of `X`."""
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    if pd.isna(y).any():
+        raise ValueError("Input y contains NaN or another missing label.")
+    return y
+
+
 def encode_labels(y: Any, X: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes of a training target, and each row's position in them."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
-    if pd.isna(y).any() or (y.dtype.kind == "f" and np.isinf(y).any()):
-        raise ValueError("Input y contains NaN, infinity or another missing label.")
+    y = read_labels(y, X)
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        raise ValueError("Input y contains infinity.")
     check_classification_targets(y)
     classes, labels = np.unique(y, return_inverse=True)
     if len(classes) < 2:

@@ -1,6 +1,6 @@
 """The names and kinds of a table's columns."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
@@ -117,10 +117,7 @@ class Schema:
                 return pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"Expected numbers in {self.describe(index)}: {error}") from error
-        # A dict, unlike a pandas index, finds True under 1 and 2 under 2.0.
-        position = {category: code for code, category in enumerate(known)}
-        codes, found = pd.factorize(column)
-        return np.array([*(position.get(value, np.nan) for value in found), np.nan])[codes]
+        return positions_in(known, column, absent=np.nan)
 
     def _distinct(self, column: pd.Series, index: int) -> tuple[Any, ...]:
         try:
@@ -132,6 +129,14 @@ class Schema:
                 f"Cannot read {self.describe(index)}: "
                 f"each argument must be a string, a boolean or a number ({error})."
             ) from error
+
+
+def positions_in(known: Iterable[Any], values: Any, absent: float) -> np.ndarray:
+    """Return the position of each of `values` in `known`; `absent` if it is unknown or missing."""
+    # A dict, unlike a pandas index, finds True under 1 and 2 under 2.0.
+    position = {value: code for code, value in enumerate(known)}
+    codes, found = pd.factorize(values)
+    return np.array([*(position.get(value, absent) for value in found.tolist()), absent])[codes]
 
 
 def _is_numeric(column: pd.Series) -> bool:

@@ -19,7 +19,7 @@ def read_features(estimator: Any, X: Any, schema: Schema | None) -> np.ndarray:
         return schema.encode(X)
     if sparse.issparse(X):
         if defined_by(estimator) == "xgboost.XGBClassifier" and not X.tocsr().data.all():
-            raise UnsupportedModelError.about(
+            raise UnsupportedModelError(
                 "XGBoost tells the stored zeros of this sparse matrix from its other zeros"
             )
         return X.toarray().astype(np.float64, copy=False)
@@ -88,7 +88,7 @@ def _xgboost_categories(document: dict[str, Any], X: Any, column: int) -> list[A
     if is_same and "".join(own).encode().startswith(text) and len(set(keys)) == len(keys):
         return own
     if not set(own) <= set(names):
-        raise UnsupportedModelError.about(
+        raise UnsupportedModelError(
             f"XGBoost has garbled the non-ASCII categories of column {X.columns[column]!r}"
         )
     return names

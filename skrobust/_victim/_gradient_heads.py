@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
+from skrobust._victim._linear import is_linear, linear_scores
 from skrobust._victim._unwrap import defined_by
 
 Backward = Callable[[np.ndarray], np.ndarray]
@@ -121,20 +121,3 @@ def head_of(estimator: Any, straight_through: bool) -> tuple[Head, ColumnCodes |
         return DenseHead([weights.T], [offsets], "identity", np.float64), None
     layers = estimator.coefs_
     return DenseHead(layers, estimator.intercepts_, estimator.activation, layers[0].dtype), None
-
-
-def is_linear(estimator: Any) -> bool:
-    """Tell whether the prediction is the greatest of some linear scores."""
-    match defined_by(estimator):
-        case "sklearn.LinearClassifierMixin" | "sklearn._RidgeClassifierMixin":
-            return defined_by(estimator, "decision_function").startswith("sklearn.")
-        case "sklearn.BaseSVC":  # with more classes it holds a vote between pairs
-            return estimator.kernel == "linear" and len(estimator.classes_) == 2
-    return False
-
-
-def linear_scores(estimator: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return a linear model's weights, of shape (n_scores, n_features), and offsets."""
-    coef = estimator.coef_
-    weights = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
-    return weights, np.broadcast_to(estimator.intercept_, len(weights))

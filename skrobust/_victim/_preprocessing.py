@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import _safe_indexing, gen_batches
+from sklearn.utils import _safe_indexing
 
+from skrobust._support import batches
 from skrobust._table import Table
 from skrobust._victim._bisect import last_before_crossing
 from skrobust._victim._features import input_schema, read_features
@@ -248,9 +249,9 @@ class Preprocessing:
         by_fullness = np.argsort(-present.sum(axis=1), kind="stable")
         return by_fullness[present[by_fullness].argmax(axis=0)]
 
-    def _batches(self, n_rows: int) -> Any:
+    def _batches(self, n_rows: int) -> list[slice]:
         width = max(len(self.source), self.table.schema.n_columns)
-        return gen_batches(n_rows, 1 + _CELLS_PER_PROBE // width) if n_rows else []
+        return batches(n_rows, width, _CELLS_PER_PROBE)
 
     def _evaluate(
         self, transform: Any, columns: np.ndarray, outputs: np.ndarray, values: np.ndarray

@@ -96,7 +96,7 @@ def _opaque(step: Any) -> UnsupportedModelError:
     name = type(step).__name__
     if function := getattr(step, "func", None):
         name += f"({getattr(function, '__name__', function)})"
-    return UnsupportedModelError.about(f"The step {name} is not a known map of single columns")
+    return UnsupportedModelError(f"The step {name} is not a known map of single columns")
 
 
 def _trace_step(step: Any, origins: list[Origin], feed: Feed, sample: Any) -> list[Origin]:

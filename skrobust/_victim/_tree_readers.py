@@ -40,7 +40,7 @@ def read_trees(victim: Victim) -> Ensemble:
     try:
         ensemble = Ensemble.of(read(estimator, X), n_features, len(victim.classes))
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        raise UnsupportedModelError.about(f"This {name} cannot be read ({error})") from error
+        raise UnsupportedModelError(f"This {name} cannot be read ({error})") from error
     scores = ensemble.scores(read_features(estimator, X, victim.preprocessing.schema))
     if raw_scores is None:
         ensemble = _with_vote_rounding(ensemble, estimator)
@@ -51,7 +51,7 @@ def read_trees(victim: Victim) -> Ensemble:
     else:
         ensemble, misread = _with_base(ensemble, estimator, raw_scores(estimator, X), scores)
     if misread.any():
-        raise UnsupportedModelError.about(f"This {name} does not predict as its trees say")
+        raise UnsupportedModelError(f"This {name} does not predict as its trees say")
     return ensemble
 
 

@@ -6,10 +6,13 @@ from typing import Any
 class UnsupportedModelError(TypeError, ValueError):
     """A model or a step cannot be read exactly. The message names it, and what works instead."""
 
-    @classmethod
-    def about(cls, problem: str) -> "UnsupportedModelError":
-        return cls(
-            f"{problem}, so nothing can be proven about this model. "
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return (
+            f"{self.problem}, so nothing can be proven about this model. "
             "skrobust.attacks.StrongestAttack works on any classifier, and gives an upper bound."
         )
 

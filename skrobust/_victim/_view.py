@@ -5,24 +5,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted
 
-from skrobust._table import Table
+from skrobust._table import Table, positions_in, read_labels
 from skrobust._victim._pinned import pinned
 from skrobust._victim._preprocessing import Preprocessing
 from skrobust._victim._unwrap import unwrap
-
-
-def check_labels(y: Any, table: Table) -> np.ndarray:
-    """Return `y` as an array with a label for each row of `table`."""
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(table.values, y)
-    if pd.isna(y).any():
-        raise ValueError("Input y contains NaN or another missing label.")
-    return y
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +74,7 @@ class Victim:
 
     def labels(self, y: Any) -> np.ndarray:
         """Return the position in `classes` of each of the table's labels; -1 for an unknown one."""
-        y = check_labels(y, self.table)
+        y = read_labels(y, self.table.values)
         labels = self.positions(y)
         if labels.max() < 0:
             raise ValueError(
@@ -125,7 +114,4 @@ class Victim:
             positions = labels.astype(np.intp)
             positions[(positions < 0) | (positions >= len(classes))] = -1
             return positions
-        # A dict, unlike a pandas index, finds True under 1 and 2 under 2.0.
-        position = {label: code for code, label in enumerate(classes)}
-        codes, found = pd.factorize(labels)
-        return np.array([*(position.get(label, -1) for label in found.tolist()), -1])[codes]
+        return positions_in(classes, labels, absent=-1)

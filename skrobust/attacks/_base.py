@@ -9,6 +9,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
+from skrobust._support import seed_from
 from skrobust._table import Table, encode_labels
 from skrobust._table._containers import as_container
 from skrobust.attacks._opening import (
@@ -162,7 +163,8 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         by_class = budget.attacked(victim.classes, np.array(known, dtype=object))
         # A row whose label the model has never seen is wrong wherever it goes.
         region = Region(budget, table.values, by_class[labels] & (labels >= 0))
-        return Target(victim, np.arange(len(labels)), region, labels, self._seed())
+        seed = seed_from(getattr(self, "random_state", 0))
+        return Target(victim, np.arange(len(labels)), region, labels, seed)
 
     def _search(self, target: Target) -> np.ndarray:
         """Return a reachable point for each row, from `_propose` on chunks of the attacked ones."""
@@ -187,12 +189,6 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         budget = resolve(0, reference, X)
         moves = np.where(budget.schema.is_categorical, 0, np.inf)
         return replace(budget, down=moves, up=moves)
-
-    def _seed(self) -> int:
-        state = getattr(self, "random_state", 0)
-        if state is None:
-            return int(np.random.default_rng().integers(2**31))
-        return int(check_random_state(state).randint(2**31 - 1))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimator_")

@@ -32,9 +32,8 @@ class BaseGradientAttack(BaseAttack):
         try:
             found = Differentiable(target.victim, target.region, self.gradient != "masked")
         except UnsupportedModelError as error:
-            problem = str(error).partition(", so ")[0]
             warnings.warn(
-                f"{problem}, so {type(self).__name__} falls back to a gradient-free search.",
+                f"{error.problem}, so {type(self).__name__} falls back to a gradient-free search.",
                 stacklevel=2,
             )
             return target

@@ -1,6 +1,5 @@
 """Proofs first, then every search that suits the model."""
 
-import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from skrobust._support import check_number, working_time
+from skrobust._support import Clock, check_n_jobs, check_number
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._gradient import Differentiable, NoGradientError
 from skrobust._victim._gradient_heads import is_skorch
@@ -92,11 +91,10 @@ class StrongestAttack(BaseAttack):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_number("time_limit", self.time_limit, optional=True)
-        check_number("n_jobs", self.n_jobs, low=-math.inf, integer=True, optional=True)
+        check_n_jobs(self.n_jobs)
 
     def _search(self, target: Target) -> np.ndarray:
-        limit = math.inf if self.time_limit is None else self.time_limit
-        target = replace(target, deadline=working_time() + limit)
+        target = replace(target, clock=Clock(self.time_limit))
         points, is_open = self._prove(target)
         if not is_open.any():
             return points

@@ -1,19 +1,19 @@
 """The rows under attack, and what the model says about their variants."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from skrobust._support import working_time
+from skrobust._support import Clock
 from skrobust._victim import Victim
 from skrobust._victim._gradient import Differentiable
 from skrobust.threat._region import Region
 
 _CHUNK_CELLS = 2**17
 _CHUNK_ROWS = 2048
+_NO_LIMIT = Clock(None)
 
 
 def chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
@@ -52,8 +52,8 @@ class Target:
         which rows come with it.
     differentiable : Differentiable or None
         The victim's gradients, for the attacks that use them.
-    deadline : float
-        The ``working_time()`` at which searches give up.
+    clock : Clock
+        Searches give up when it runs out.
     """
 
     victim: Victim
@@ -62,7 +62,7 @@ class Target:
     labels: np.ndarray
     seed: int
     differentiable: Differentiable | None = None
-    deadline: float = math.inf
+    clock: Clock = _NO_LIMIT
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -74,7 +74,7 @@ class Target:
 
     @property
     def is_late(self) -> bool:
-        return working_time() > self.deadline
+        return not self.clock.left
 
     @property
     def has_scores(self) -> bool:

@@ -9,9 +9,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from skrobust import certify
-from skrobust._support import check_number, working_time
+from skrobust._support import Clock, check_number
 from skrobust._victim import unwrap
-from skrobust.audit._clock import Clock
 from skrobust.audit._findings import Findings
 from skrobust.audit._report import Report
 from skrobust.audit._verdicts import Case, Verdicts
@@ -90,6 +89,7 @@ def audit(
     >>> report.to_frame().loc["linear", ["clean", "attacked", "proven"]].tolist()
     [1.0, 0.5, 0.5]
     """
+    check_number("time_limit", time_limit, optional=True)
     clock = Clock(time_limit)
     check_number("confidence", confidence, high=np.nextafter(1, 0), above_low=True)
     check_number("n_examples", n_examples, integer=True)
@@ -159,14 +159,14 @@ def _upper_bound(case: Case, clock: Clock, notes: list[str]) -> float:
     order = case.sample(np.ones(n_rows, dtype=bool))
     size = n_rows if clock.time_limit is None else min(_FIRST_BOUND_ROWS, n_rows)
     while True:
-        start, rows = working_time(), order[:size]
+        start, rows = clock.elapsed, order[:size]
         bound = certify.accuracy_upper_bound(
             case.rows(rows), case.y[rows], case.threat, reference=case.reference
         )
         if size == n_rows:
             return bound
         larger = min(2 * size, n_rows)
-        if (working_time() - start) * (larger / size) ** 2 > clock.left:
+        if (clock.elapsed - start) * (larger / size) ** 2 > clock.left:
             notes.append(f"For lack of time the upper bound is loose: it rests on {size:,} rows.")
             return 1 - (1 - bound) * size / n_rows
         size = larger

@@ -7,9 +7,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from skrobust._support import check_choice, import_optional
+from skrobust._support import Clock, check_choice, check_number, import_optional
 from skrobust._victim import unwrap
-from skrobust.audit._clock import Clock
 from skrobust.audit._verdicts import Case, Verdicts
 from skrobust.audit._wording import printable
 from skrobust.drift._base import BaseDrift
@@ -133,6 +132,7 @@ class RobustnessCurveDisplay:
         RobustnessCurveDisplay
         """
         import_optional("matplotlib.pyplot", "Plotting")
+        check_number("time_limit", time_limit, optional=True)
         clock = Clock(time_limit)
         name = type(unwrap(estimator)[1]).__name__ if name is None else name
         if epsilons is not None and (severities is not None or isinstance(threat, BaseDrift)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skrobust.audit._clock import Clock
+from skrobust._support import Clock
 from skrobust.audit._verdicts import Verdicts
 
 _SAMPLE_SIZE = 500

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from skrobust._support import Clock
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._gradient import Differentiable, NoGradientError
 from skrobust.attacks import FGSM, PGD
-from skrobust.audit._clock import Clock
 from skrobust.audit._evidence import Evidence
 from skrobust.audit._sections import FIGURES
 from skrobust.audit._verdicts import Verdicts

@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from skrobust._support import check_number
-from skrobust._table import Table
+from skrobust._support import Clock, check_n_jobs, seed_from
+from skrobust._table import Table, read_labels
 from skrobust._victim import UnsupportedModelError, unwrap
 from skrobust._victim._pinned import pinned
 from skrobust.attacks import StrongestAttack
 from skrobust.attacks._opening import open_victim
-from skrobust.audit._clock import Clock
 from skrobust.certify import certify
 from skrobust.metrics._attacked import own_attack
-from skrobust.metrics._scorer import read_labels
 from skrobust.threat._budget import Budget, resolve
 from skrobust.threat._model import ThreatModel, as_threat
 
@@ -39,11 +36,10 @@ class Case:
     def of(
         cls, X: Any, y: Any, threat: Any, reference: Any, random_state: Any, n_jobs: int | None
     ) -> Self:
-        check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
+        check_n_jobs(n_jobs)
         budget = resolve(threat, reference, X)
         table = Table.of(X, budget.schema)
-        generator = np.random.RandomState() if random_state is None else random_state
-        seed = int(check_random_state(generator).randint(2**31 - 1))
+        seed = seed_from(random_state)
         return cls(table, read_labels(y, X), as_threat(threat), reference, budget, seed, n_jobs)
 
     def under(self, narrower: ThreatModel) -> Self:
@@ -137,7 +133,7 @@ class Verdicts:
                 verbose=verbose,
             )
         except UnsupportedModelError as error:
-            self.refusal = str(error).partition(", so nothing can be proven")[0]
+            self.refusal = error.problem
             return
         self.attacked &= ~proof.broken
         self.proven = proof.robust & self.attacked

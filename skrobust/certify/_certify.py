@@ -1,16 +1,13 @@
 """Run a prover, and check what it says against the model itself."""
 
-import math
-import time
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import gen_batches
 from tqdm.auto import tqdm
 
-from skrobust._support import check_number
+from skrobust._support import Clock, batches, check_n_jobs, check_number
 from skrobust._victim import Victim, defined_by
 from skrobust.certify._certificate import Certificate
 from skrobust.certify._dispatch import prover_for
@@ -78,8 +75,8 @@ def certify(
     True
     """
     check_number("time_limit", time_limit, optional=True)
-    check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
-    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    check_n_jobs(n_jobs)
+    clock = Clock(time_limit)
     budget, table = read_threat(threat, reference, X)
     victim = Victim.of(model, table)
     labels = victim.labels(y)
@@ -93,22 +90,22 @@ def certify(
     run = partial(settle, labels=labels, points=points, n_jobs=n_jobs)
     needs_two_proofs = _depends_on_dtypes(victim, region)
     rows = np.flatnonzero(exposed)
-    deadline += warm_up(prover, rows, labels)
-    first_deadline = (time.monotonic() + deadline) / 2 if needs_two_proofs else deadline
+    warm_up(prover, rows, labels)
+    first = clock.share(0.5) if needs_two_proofs else clock
     with tqdm(
         total=len(rows), desc="certify", unit="row", leave=None, disable=not verbose
     ) as progress:
-        verdicts[rows] = run(prover, rows, deadline=first_deadline, progress=progress)
+        verdicts[rows] = run(prover, rows, clock=first, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):
         # Where rounding spoils a counterexample, search among the values that the dtypes hold.
         again = _round(victim, region, labels, points, rows[verdicts[rows] == BROKEN])
         if needs_two_proofs:
             again = np.union1d(again, rows[verdicts[rows] == ROBUST])
         found = np.full(len(again), OPEN)
-        if len(again) and time.monotonic() < deadline:
+        if len(again) and clock.left:
             view, n_passes = (victim.stored(), None) if needs_two_proofs else (victim, _TIDY_PASSES)
             prover = prover_for(view, _in_whole_numbers(region, table.dtypes))
-            found = run(prover, again, deadline=deadline, n_passes=n_passes)
+            found = run(prover, again, clock=clock, n_passes=n_passes)
         verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
         _round(victim, region, labels, points, again[found == BROKEN])
     X_adv = _confirm(victim, region, labels, points, verdicts, exposed)
@@ -182,5 +179,4 @@ def _confirm(
 
 
 def _chunks(rows: np.ndarray, n_columns: int) -> list[np.ndarray]:
-    batches = gen_batches(len(rows), 1 + _CELLS_PER_CHECK // n_columns) if len(rows) else []
-    return [rows[batch] for batch in batches]
+    return [rows[batch] for batch in batches(len(rows), n_columns, _CELLS_PER_CHECK)]

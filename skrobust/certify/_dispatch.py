@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from skrobust._victim import UnsupportedModelError, Victim
+from skrobust._victim._linear import is_linear
 from skrobust._victim._tree_readers import is_tree_model
 from skrobust.certify._constant import ConstantProver, is_constant
-from skrobust.certify._linear import LinearProver, is_linear
+from skrobust.certify._linear import LinearProver
 from skrobust.certify._network import NetworkProver, is_network
 from skrobust.certify._prover import Prover
 from skrobust.certify._trees import TreeProver
@@ -26,4 +27,4 @@ def prover_for(victim: Victim, region: Region) -> Prover:
     for suits, factory in _PROVERS:
         if suits(victim.estimator):
             return factory(victim, region)
-    raise UnsupportedModelError.about(f"certify cannot read {type(victim.estimator).__name__}")
+    raise UnsupportedModelError(f"certify cannot read {type(victim.estimator).__name__}")

@@ -16,6 +16,7 @@ from skrobust.certify._box import NODE
 from skrobust.threat._region import Region
 
 MAX_TESTS_TIMES_CELLS = 2**30
+_LARGEST = np.finfo(float).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,9 +165,6 @@ def _partitions(
     return [partitions[column] for column in columns]
 
 
-_LARGEST = np.finfo(float).max
-
-
 def _whole(cuts: np.ndarray, region: Region, column: int) -> np.ndarray:
     """In a column of whole numbers, raise cuts until each interval above one starts on a number."""
     if not region.budget.integer[column]:
@@ -185,7 +183,7 @@ def _sets(
     keys = np.where(np.isin(members, list(ensemble.edges)), -1.0 - members, keys)
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) * len(cells.first) > MAX_TESTS_TIMES_CELLS:
-        raise UnsupportedModelError.about(
+        raise UnsupportedModelError(
             f"The trees have {len(first)} tests that part {steps.table.schema.describe(column)} "
             f"into {len(cells.first)} cells in no order, which is too many"
         )

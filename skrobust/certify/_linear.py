@@ -1,23 +1,12 @@
 """Linear models, in closed form: each raw column adds to a margin on its own."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
-from skrobust._victim import Kind, Reach, UnsupportedModelError, Victim, defined_by
+from skrobust._victim import Kind, Reach, UnsupportedModelError, Victim
+from skrobust._victim._linear import linear_scores
 from skrobust.certify._prover import BROKEN, ROBUST, STUCK
 from skrobust.threat._region import Region
-
-
-def is_linear(estimator: Any) -> bool:
-    """Tell whether the prediction is the greatest of some linear scores."""
-    match defined_by(estimator):
-        case "sklearn.LinearClassifierMixin" | "sklearn._RidgeClassifierMixin":
-            return defined_by(estimator, "decision_function").startswith("sklearn.")
-        case "sklearn.BaseSVC":  # with more classes it holds a vote between pairs
-            return estimator.kernel == "linear" and len(estimator.classes_) == 2
-    return False
 
 
 class LinearProver:
@@ -25,14 +14,13 @@ class LinearProver:
 
     def __init__(self, victim: Victim, region: Region) -> None:
         self._victim, self._region, self._map = victim, region, victim.preprocessing
-        coef = victim.estimator.coef_
-        weights = np.atleast_2d(coef.toarray() if sparse.issparse(coef) else coef)
-        offsets = np.broadcast_to(victim.estimator.intercept_, len(weights))
+        weights, offsets = linear_scores(victim.estimator)
+        in_single = weights.dtype == np.float32 or victim.as_stored
         if len(weights) == 1:
             weights, offsets = np.vstack([0 * weights, weights]), np.r_[0, offsets]
         if len(weights) != len(victim.classes):
             name = type(victim.estimator).__name__
-            raise UnsupportedModelError.about(f"This {name} has not one score for each class")
+            raise UnsupportedModelError(f"This {name} has not one score for each class")
         self._weights, self._offsets = weights.astype(np.float64), offsets.astype(np.float64)
         self._sizes = np.abs(self._weights)  # of the terms that the model adds up
         if hasattr(victim.estimator, "support_vectors_"):
@@ -48,7 +36,6 @@ class LinearProver:
         self._peaks_inside = (varies > 1) & (bends > 0)
         self._peaks_inside[list(region.budget.choices)] = False
         n_terms = len(source) + len(getattr(victim.estimator, "support_", ()))
-        in_single = coef.dtype == np.float32 or victim.as_stored
         self._unit = (n_terms + 8) * float(np.finfo(np.float32 if in_single else float).eps)
         self.cells_per_row = 4 * max(len(source), n_columns)
 

@@ -1,28 +1,25 @@
 """Share the time between rows: a cheap pass over all, then ever deeper ones over those left."""
 
 import itertools
-import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from threading import TIMEOUT_MAX
 from typing import Any
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 
+from skrobust._support import Clock, count_threads
 from skrobust.certify._prover import BROKEN, OPEN, Prover
 
 _CELLS_PER_CHUNK = 2**20
 _CHUNKS_PER_THREAD = 8  # in the deeper passes, where rows differ much in cost
 
 
-def warm_up(prover: Prover, rows: np.ndarray, labels: np.ndarray) -> float:
-    """Have the prover's kernels compiled or loaded, and return the seconds that it took."""
-    start = time.monotonic()
+def warm_up(prover: Prover, rows: np.ndarray, labels: np.ndarray) -> None:
+    """Have the prover's kernels compiled or loaded now: `settle` waits in real time."""
     if len(rows):
         prover.attempt(rows[:1], labels[rows[:1]], 0, np.ones(1, dtype=bool))
-    return time.monotonic() - start
 
 
 def settle(
@@ -31,18 +28,18 @@ def settle(
     labels: np.ndarray,
     points: np.ndarray,
     *,
-    deadline: float,
+    clock: Clock,
     n_jobs: int | None,
     n_passes: int | None = None,
     progress: Any = None,
 ) -> np.ndarray:
     """Return a verdict for each of `rows`, and write their counterexamples into `points`.
 
-    `labels` and `points` cover the whole table. `deadline` is a reading of ``time.monotonic``.
+    `labels` and `points` cover the whole table.
     """
     verdicts = np.full(len(rows), OPEN, dtype=np.int8)
     stop = np.zeros(1, dtype=bool)
-    n_threads = 1 if n_jobs is None else effective_n_jobs(n_jobs)
+    n_threads = count_threads(n_jobs)
     config = get_config()
 
     def work(chunk: np.ndarray, effort: int) -> int:
@@ -60,7 +57,7 @@ def settle(
         with suppress(TimeoutError):
             for effort in itertools.islice(itertools.count(), n_passes):
                 left = np.flatnonzero(verdicts == OPEN)
-                timeout = min(deadline - time.monotonic(), TIMEOUT_MAX)
+                timeout = min(clock.left, TIMEOUT_MAX)
                 if not len(left) or timeout <= 0:
                     break
                 n_chunks = max(

@@ -9,8 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import maximum_bipartite_matching
 from sklearn.utils import gen_batches
 
-from skrobust._table import Table
-from skrobust._victim._view import check_labels
+from skrobust._table import Table, read_labels
 from skrobust.certify._inputs import read_threat
 from skrobust.certify._overlaps import find_overlaps
 from skrobust.threat._region import Region
@@ -23,9 +22,9 @@ _ROWS_PER_CALL = 512  # Ctrl-C is heard between calls
 def accuracy_upper_bound(X: Any, y: Any, threat: Any, *, reference: Any = None) -> float:
     """Return an adversarial accuracy on these rows that no classifier can exceed.
 
-    Two rows of different classes that the attacker can turn into the same row cannot both be robust.
-    The bound charges an error for each pair of a maximum matching of such rows [1]_. For two classes
-    some classifier attains it.
+    Two rows of different classes that the attacker can turn into the same row cannot both be
+    robust. The bound charges an error for each pair of a maximum matching of such rows [1]_. For
+    two classes some classifier attains it.
 
     It stays valid, but may be looser, for more classes and beyond two limits that keep its cost
     linear: more than 40,000 rows are parted into blocks of neighbours, and in a block of n rows
@@ -59,7 +58,7 @@ def accuracy_upper_bound(X: Any, y: Any, threat: Any, *, reference: Any = None) 
     (1.0, 0.75)
     """
     budget, table = read_threat(threat, Table.of(X) if reference is None else reference, X)
-    y = check_labels(y, table)
+    y = read_labels(y, table.values)
     labels, classes = pd.factorize(y)
     known = classes.tolist()
     if reference is not None:  # a sample may lack a class that the threat names
@@ -113,5 +112,5 @@ def _forced_errors(region: Region, labels: np.ndarray, rows: np.ndarray) -> int:
     pairs = sparse.csr_array((np.ones(len(partners), bool), partners, starts), (n_rows, n_rows))
     if len(np.unique(labels)) <= 2:
         return int((maximum_bipartite_matching(pairs) >= 0).sum())
-    # With each row on both sides, half the matching is the largest fractional one: no cover is less.
+    # With each row on both sides, half the matching is the best fractional one: no cover is less.
     return (int((maximum_bipartite_matching(pairs + pairs.T) >= 0).sum()) + 1) // 2

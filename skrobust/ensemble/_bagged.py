@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from tqdm.auto import tqdm
 
-from skrobust._support import check_choice, check_number, generator_from, thread_pool
+from skrobust._support import check_flag, check_number, generator_from, thread_pool
 from skrobust.ensemble._base import BaseForestClassifier, resampled
 from skrobust.tree._robust_tree import check_growth, growth_of
 from skrobust.tree._search._finish import finish
@@ -23,7 +23,7 @@ class RobustForestClassifier(BaseForestClassifier):
     ----------
     threat : ThreatModel or float, default=0.1
         What the attacker may do. Ranges and categories come from the training data.
-    n_estimators : int, default=21
+    n_estimators : int, default=101
         The number of trees. An odd number rules out ties between two classes.
     criterion : {"fprdt", "groot", "rigdt", "gini"}, default="fprdt"
         As in `skrobust.tree.RobustTreeClassifier`.
@@ -98,7 +98,7 @@ class RobustForestClassifier(BaseForestClassifier):
         self._forget_fit()
         check_growth(self)
         check_number("n_estimators", self.n_estimators, low=1, integer=True)
-        check_choice("bootstrap", self.bootstrap, [True, False])
+        check_flag("bootstrap", self.bootstrap)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         growth = growth_of(self, training.unit)
 

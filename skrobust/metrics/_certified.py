@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skrobust._support import check_number
+from skrobust._support import check_n_jobs, check_number
 from skrobust._victim import unwrap
 from skrobust.certify import certify
 from skrobust.metrics._attacked import worse_predictions
@@ -24,7 +24,7 @@ class CertifiedScorer(Scorer):
     ) -> None:
         super().__init__(f"make_certified_scorer({threat!r})", metric, reference)
         check_number("time_limit", time_limit, optional=True)
-        check_number("n_jobs", n_jobs, low=-np.inf, integer=True, optional=True)
+        check_n_jobs(n_jobs)
         self._threat = own_threat(threat, reference)
         self._time_limit, self._n_jobs = time_limit, n_jobs
 

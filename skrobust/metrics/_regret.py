@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import check_random_state
 
-from skrobust._support import check_choice, check_number
+from skrobust._support import check_choice, check_flag, check_number, seed_from, seeded_clone
 from skrobust._table import Table
 from skrobust.attacks import StrongestAttack
 from skrobust.attacks._opening import open_victim
@@ -34,17 +33,17 @@ class RegretScorer(Scorer):
     ) -> None:
         super().__init__(f"make_regret_scorer({threat!r})", None, reference)
         check_choice("protocol", protocol, _PROTOCOLS)
-        check_choice("worst_case", worst_case, [None, True, False])
         depth, default_count, default_worst_case = _PROTOCOLS[protocol]
         worst_case = default_worst_case if worst_case is None else worst_case
+        check_flag("worst_case", worst_case)
         self._count = default_count if n_perturbations is None else n_perturbations
         check_number("n_perturbations", self._count, low=0 if worst_case else 1, integer=True)
         self._threat = own_threat(threat, reference)
-        generator = np.random.RandomState() if random_state is None else random_state
-        self._seed = int(check_random_state(generator).randint(2**31 - 1))
-        self._oracle = _seeded(
-            DecisionTreeClassifier(max_depth=depth) if oracle is None else oracle
-        )
+        self._seed = seed_from(random_state)
+        oracle = DecisionTreeClassifier(max_depth=depth) if oracle is None else oracle
+        if not isinstance(oracle, BaseEstimator) or not is_classifier(oracle):
+            raise TypeError(f"oracle must be a scikit-learn classifier, got {oracle!r}.")
+        self._oracle = seeded_clone(oracle)  # so that a perturbation always gets the same score
         self._attack = None
         if worst_case:
             attack = StrongestAttack(threat=threat, random_state=self._seed)
@@ -65,18 +64,6 @@ class RegretScorer(Scorer):
             worst_case = table.schema.encode(self._attack._attack(model, X, y))
         search = RegretSearch(victim, region, labels, weights, self._oracle, self._seed)
         return -search.run(self._count, worst_case)
-
-
-def _seeded(oracle: Any) -> Any:
-    """Return a copy of `oracle` that scores a perturbation the same every time."""
-    if not isinstance(oracle, BaseEstimator) or not is_classifier(oracle):
-        raise TypeError(f"oracle must be a scikit-learn classifier, got {oracle!r}.")
-    unseeded = [
-        name
-        for name, value in oracle.get_params().items()
-        if name.endswith("random_state") and value is None
-    ]
-    return clone(oracle).set_params(**dict.fromkeys(unseeded, 0))
 
 
 def make_regret_scorer(

@@ -7,8 +7,8 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import gen_batches
 
+from skrobust._support import batches
 from skrobust._victim import Victim
 from skrobust.threat._region import Region
 
@@ -55,8 +55,7 @@ class RegretSearch:
 
     def _model_accuracies(self, n_perturbations: int) -> np.ndarray:
         accuracies = np.empty(n_perturbations)
-        per_call = 1 + _CELLS_PER_CALL // self.region.values.size
-        for batch in gen_batches(n_perturbations, per_call) if n_perturbations else []:
+        for batch in batches(n_perturbations, self.region.values.size, _CELLS_PER_CALL):
             count = batch.stop - batch.start
             predicted = self.victim.predict(
                 self._perturbations(batch.start, count), self._rows(count)

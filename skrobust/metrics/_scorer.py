@@ -9,10 +9,9 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.metrics import accuracy_score
-from sklearn.utils import check_consistent_length, column_or_1d
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skrobust._table import row_weights
+from skrobust._table import read_labels, row_weights
 from skrobust.threat._budget import Budget, resolve, split_reference
 from skrobust.threat._model import ThreatModel, as_threat, missing_reference, reference_need
 
@@ -73,14 +72,6 @@ class Scorer(ABC):
 
     def __repr__(self) -> str:
         return self._description
-
-
-def read_labels(y: Any, X: Any) -> np.ndarray:
-    y = column_or_1d(y, warn=True)
-    check_consistent_length(X, y)
-    if pd.isna(y).any():
-        raise ValueError("Input y contains NaN or another missing label.")
-    return y
 
 
 def own_threat(threat: Any, reference: Any) -> Budget | ThreatModel:

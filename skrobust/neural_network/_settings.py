@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from skrobust._support import check_choice, check_number
+from skrobust._support import check_choice, check_flag, check_number
 from skrobust.neural_network._module import Network
 from skrobust.neural_network._trainer import StoppingAfterRamp, Trainer
 from skrobust.threat._model import as_threat
@@ -109,8 +109,3 @@ class Settings:
     def _default_decay(self, n_rows: int) -> float:
         """Like a prior, the decay counts for less as the rows grow in number."""
         return min(1000 / n_rows, 1.0) * (1.0 if self.training == "standard" else 0.1)
-
-
-def check_flag(name: str, value: Any) -> None:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}.")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from skrobust._support import check_number, import_optional
+from skrobust._support import check_n_jobs, check_number, import_optional
 from skrobust.studies._cell import key_of, versions
 from skrobust.studies._plan import check_request, make_plan
 from skrobust.studies._report import tidy_results, write_report
@@ -86,9 +86,7 @@ def run_study(
     >>> results.pivot_table("value", "method", "metric")  # doctest: +SKIP
     """
     check_number("max_minutes", max_minutes, above_low=True, optional=True)
-    check_number("n_jobs", n_jobs, low=-math.inf, integer=True, optional=True)
-    if n_jobs == 0:
-        raise ValueError("n_jobs must not be 0.")
+    check_n_jobs(n_jobs)
     deadline = time.monotonic() + 60 * (max_minutes or math.inf)
     datasets, experiments = (
         [names] if isinstance(names, str) else names for names in (datasets, experiments)

@@ -6,14 +6,14 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skrobust._support import generator_from, thread_pool
+from skrobust._support import Clock, generator_from, thread_pool
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._coevolution import _parameters as parameters
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._coevolution._inspection import describe_game
 from skrobust.tree._coevolution._objectives import make_objective
 from skrobust.tree._coevolution._perturbations import Perturbations
-from skrobust.tree._coevolution._run import Clock, coevolve, polish, search_locally
+from skrobust.tree._coevolution._run import coevolve, polish, search_locally
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._genome import leaf
 from skrobust.tree._search._grid import bin_training_set
@@ -60,8 +60,8 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         ours; unfitted ones (as after ``clone``) are fitted on the training data. "auto" is "greedy"
         with `best_responses`, and otherwise None.
     max_time : float, default=None
-        Seconds after which the search stops. Binning, seeding and one generation always run. A fit
-        that is cut short is not reproducible.
+        Seconds after which the search stops. Binning, seeding and one generation always run, and
+        compiling on first use is not counted. A fit that is cut short is not reproducible.
     n_jobs : int, default=None
         Threads. The tree does not depend on it.
     random_state : int or RandomState, default=None
@@ -247,7 +247,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
             )
             runs = []
             for run, run_rng in enumerate(rng.spawn(self.n_runs)):
-                run_clock = clock.part(1 / (self.n_runs - run))
+                run_clock = clock.share(1 / (self.n_runs - run))
                 seeds = [to_genome(tree, grid, problem.max_depth) for tree in given]
                 if criteria:
                     seeds += greedy_seeds(problem, criteria, self.n_seeds, run_rng, thread_map)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
-from sklearn.utils import check_consistent_length, column_or_1d
 
-from skrobust._table import Table, row_weights
+from skrobust._table import Table, positions_in, read_labels, row_weights
 from skrobust.threat._budget import resolve, split_reference
 from skrobust.threat._region import Region
 from skrobust.tree._import import as_our_tree, single_tree
@@ -57,12 +56,11 @@ def relabel(
     ['a', 'a', 'a', 'a', 'b']
     """
     ours = as_our_tree(model)
-    tree, schema, values, y = ours.tree_, ours._schema, ours._encode(X), column_or_1d(y)
-    check_consistent_length(values, y)
-    position = {label: index for index, label in enumerate(ours.classes_.tolist())}
-    if unknown := set(y.tolist()) - set(position):
+    tree, schema, values = ours.tree_, ours._schema, ours._encode(X)
+    y = read_labels(y, values)
+    labels = positions_in(ours.classes_.tolist(), y, absent=-1)
+    if unknown := set(y[labels < 0].tolist()):
         raise ValueError(f"y has labels {list(unknown)}, which the tree does not know.")
-    labels = np.array([position[label] for label in y.tolist()])
     weights = row_weights(sample_weight, None, ours.classes_, labels)
     known = values if reference is None else schema.encode(split_reference(reference)[0])
     budget = resolve(threat, Table(X, schema, known))

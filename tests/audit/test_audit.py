@@ -21,7 +21,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from skrobust.audit import _audit, _clock, audit
+from skrobust._support import Clock
+from skrobust.audit import _audit, audit
 from skrobust.certify import accuracy_upper_bound
 from skrobust.drift import AffineDrift
 from skrobust.threat import Absolute, AnyOf, Fixed, Relative, ThreatModel
@@ -186,7 +187,7 @@ def test_one_time_limit_covers_all_models(monkeypatch):
 def test_compiling_does_not_count_against_the_limit(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
-    clock = _clock.Clock(10)
+    clock = Clock(10)
     now[0] = 4.0
     assert clock.left == pytest.approx(6)
     numba.njit(lambda: 1)()  # takes real time, which is given back

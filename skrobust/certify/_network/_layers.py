@@ -38,7 +38,7 @@ class Layers:
             network = estimator._freeze()
             return cls(network.columns, [*network.weights], [*network.biases], RELU, _DOUBLE)
         if estimator.out_activation_ != "softmax" and estimator.n_outputs_ > 1:
-            raise UnsupportedModelError.about("This MLPClassifier gives several labels to a row")
+            raise UnsupportedModelError("This MLPClassifier gives several labels to a row")
         weights = [np.array(weight, dtype=np.float64) for weight in estimator.coefs_]
         biases = [np.array(bias, dtype=np.float64) for bias in estimator.intercepts_]
         if estimator.activation == "logistic":  # which is 1/2 + tanh(z/2)/2

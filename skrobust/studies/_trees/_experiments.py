@@ -9,9 +9,10 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.utils import Bunch, gen_batches
+from sklearn.utils import Bunch
 
 from skrobust import ThreatModel
+from skrobust._support import batches
 from skrobust.certify import accuracy_upper_bound
 from skrobust.datasets import TREE_TASKS, load_tree_task
 from skrobust.metrics import adversarial_accuracy, make_certified_scorer, max_regret
@@ -191,7 +192,7 @@ def sampled_accuracy(
     """Return the accuracy on the worst of `size` random moves: of all rows at once, or of each."""
     rng, always_right = np.random.default_rng(seed), model.predict(X) == y
     worst = always_right.mean()
-    for batch in gen_batches(size, 1 + 2**20 // X.size):
+    for batch in batches(size, X.size, 2**20):
         moved = X + rng.uniform(-epsilon, epsilon, (batch.stop - batch.start, *X.shape))
         right = model.predict(moved.reshape(-1, X.shape[1])).reshape(-1, len(y)) == y
         always_right &= right.all(axis=0)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
+from skrobust._support import seeded_clone
 from skrobust.tree._coevolution._payoff_kernels import error_matrix
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._genome import leaves_of
@@ -71,9 +71,7 @@ class Regret(Accuracy):
         present = rows.weights > 0
         data = rows.lowest_by_row[present], rows.labels[present]
         weights = rows.weights[present] / self.problem.unit
-        oracle = clone(self.oracle)
-        if oracle.get_params().get("random_state", 0) is None:
-            oracle.set_params(random_state=0)
+        oracle = seeded_clone(self.oracle)
         return oracle.fit(*data, sample_weight=weights).score(*data, sample_weight=weights)
 
 

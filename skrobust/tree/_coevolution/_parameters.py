@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.base import is_classifier
 
-from skrobust._support import check_choice, check_number
+from skrobust._support import check_choice, check_flag, check_number
 from skrobust.tree._coevolution._algorithm import Settings
 from skrobust.tree._coevolution._hall_of_fame import VARIANTS
 from skrobust.tree._search._genome import NO_DEPTH_LIMIT
@@ -26,7 +26,7 @@ def read_settings(estimator: Any) -> Settings:
     if isinstance(estimator.init_trees, str):
         check_choice("init_trees", estimator.init_trees, ["auto", *SEED_CRITERIA])
     check_choice("hall_of_fame", estimator.hall_of_fame, VARIANTS)
-    check_choice("best_responses", estimator.best_responses, [True, False])
+    check_flag("best_responses", estimator.best_responses)
     counts = "n_trees n_perturbations switch_every n_top_trees max_generations n_seeds n_runs"
     for name in [*counts.split(), "max_game_rows"]:
         check_number(name, getattr(estimator, name), low=1, integer=True)

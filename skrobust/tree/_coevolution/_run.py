@@ -1,39 +1,17 @@
 """One run of the whole search: seeds, local search, coevolution, and a last polish."""
 
-import time
-from dataclasses import dataclass, field
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
-from skrobust._support import ThreadMap
+from skrobust._support import Clock, ThreadMap
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._search._local_search import Problem, Walk, plan_steps
 
 _PRESSURES = (3.0, 1.5, 0.0, 0.7)
 _LARGE_WORK = 2e9  # above it, two long walks beat four short ones
 _LOCAL_SEARCH_TIME_SHARE = 0.75
-
-
-@dataclass
-class Clock:
-    """The time since the start, and how much of `limit` (None: no limit) that is."""
-
-    limit: float | None
-    start: float = field(default_factory=time.perf_counter)
-
-    @property
-    def elapsed(self) -> float:
-        return time.perf_counter() - self.start
-
-    @property
-    def spent_share(self) -> float:
-        return 0 if self.limit is None else self.elapsed / max(self.limit, 1e-9)
-
-    def part(self, share: float) -> "Clock":
-        """Return a clock that starts now, with a share of the time that is left."""
-        return Clock(None if self.limit is None else share * (self.limit - self.elapsed))
 
 
 def search_locally(
@@ -58,7 +36,7 @@ def search_locally(
     n_steps, step_work = plan_steps(effort * work)
     if clock.limit is not None:  # finer steps, so that a short limit still sees the whole schedule
         n_steps, step_work = 4 * n_steps, step_work / 4
-    clock = clock.part(_LOCAL_SEARCH_TIME_SHARE)
+    clock = clock.share(_LOCAL_SEARCH_TIME_SHARE)
     progress_bar.total += n_steps
     for step in range(n_steps):
         progress = max(step / n_steps, clock.spent_share)

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from skrobust._support import ThreadMap
+from skrobust._support import ThreadMap, seeded_clone
 from skrobust.tree._import import import_tree, single_tree
 from skrobust.tree._search._genome import MAX_NODES, NO_DEPTH_LIMIT
 from skrobust.tree._search._genome_kernels import LEAF, simplified
@@ -55,10 +54,7 @@ def read_user_trees(
     for given in estimators:
         estimator = single_tree(given)
         if not hasattr(estimator, "tree_"):
-            estimator = clone(estimator)
-            if estimator.get_params().get("random_state", 0) is None:
-                estimator.set_params(random_state=int(rng.integers(2**31)))
-            estimator.fit(X, y)
+            estimator = seeded_clone(estimator, rng).fit(X, y)
         trees.append(import_tree(estimator, training.schema, training.classes))
     return trees
 
