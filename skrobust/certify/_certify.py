@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from skrobust._support import Clock, batches, check_n_jobs, check_number
+from skrobust._support import Clock, check_n_jobs, check_number
 from skrobust._victim import Victim, defined_by
 from skrobust.certify._certificate import Certificate
+from skrobust.certify._counterexamples import confirm, round_to_dtypes
 from skrobust.certify._dispatch import prover_for
 from skrobust.certify._inputs import read_threat
-from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
+from skrobust.certify._prover import BROKEN, OPEN, ROBUST
 from skrobust.certify._schedule import settle, warm_up
 from skrobust.threat._region import Region
 
-_CELLS_PER_CHECK = 2**22
 _TIDY_PASSES = 3  # a search that can only save a dtype, not change a verdict, is kept short
 
 
@@ -98,7 +98,7 @@ def certify(
         verdicts[rows] = run(prover, rows, clock=first, progress=progress)
     if any(dtype != np.float64 for dtype in table.dtypes):
         # Where rounding spoils a counterexample, search among the values that the dtypes hold.
-        again = _round(victim, region, labels, points, rows[verdicts[rows] == BROKEN])
+        again = round_to_dtypes(victim, region, labels, points, rows[verdicts[rows] == BROKEN])
         if needs_two_proofs:
             again = np.union1d(again, rows[verdicts[rows] == ROBUST])
         found = np.full(len(again), OPEN)
@@ -107,8 +107,8 @@ def certify(
             prover = prover_for(view, _in_whole_numbers(region, table.dtypes))
             found = run(prover, again, clock=clock, n_passes=n_passes)
         verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
-        _round(victim, region, labels, points, again[found == BROKEN])
-    X_adv = _confirm(victim, region, labels, points, verdicts, exposed)
+        round_to_dtypes(victim, region, labels, points, again[found == BROKEN])
+    X_adv = confirm(victim, region, labels, points, verdicts, exposed)
     return Certificate(verdicts == ROBUST, verdicts == BROKEN, X_adv)
 
 
@@ -137,46 +137,3 @@ def _in_whole_numbers(region: Region, dtypes: list[np.dtype]) -> Region:
         high=np.where(whole, np.floor(budget.high), budget.high),
     )
     return replace(region, budget=budget)
-
-
-def _round(
-    victim: Victim, region: Region, labels: np.ndarray, points: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """Round `points` to the table's dtypes where they stay adversarial. Return the other rows."""
-    failed = [rows[:0]]
-    for chunk in _chunks(rows, points.shape[1]):
-        rounded = region[chunk].storable(points[chunk], victim.table.dtypes)
-        moved = (np.abs(rounded - points[chunk]) > 0).any(axis=1)
-        if moved.any():
-            chunk, rounded = chunk[moved], rounded[moved]
-            fooled = victim.predict(rounded, chunk) != labels[chunk]
-            points[chunk[fooled]] = rounded[fooled]
-            failed.append(chunk[~fooled])
-    return np.concatenate(failed)
-
-
-def _confirm(
-    victim: Victim,
-    region: Region,
-    labels: np.ndarray,
-    points: np.ndarray,
-    verdicts: np.ndarray,
-    exposed: np.ndarray,
-) -> Any:
-    """Return the final container, after withdrawing each counterexample that fails in it."""
-    table = victim.table
-    for chunk in _chunks(np.flatnonzero(exposed & (verdicts == BROKEN)), points.shape[1]):
-        outside = chunk[~region[chunk].contains(points[chunk])]
-        verdicts[outside], points[outside] = STUCK, table.values[outside]
-    while True:
-        X_adv = points if table.values is table.source else table.restore(points)  # saves a copy
-        wrong = victim.predict_container(X_adv) != labels
-        refuted = np.flatnonzero(np.where(wrong, verdicts == ROBUST, verdicts == BROKEN))
-        if not len(refuted):
-            return X_adv
-        # Withdrawing a row may narrow a column again, which can change the model's arithmetic.
-        verdicts[refuted], points[refuted] = STUCK, table.values[refuted]
-
-
-def _chunks(rows: np.ndarray, n_columns: int) -> list[np.ndarray]:
-    return [rows[batch] for batch in batches(len(rows), n_columns, _CELLS_PER_CHECK)]

@@ -22,7 +22,18 @@ class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass
     columns: Any
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find the columns that drift, and learn their scales from `X`. `y` is ignored."""
+        """Find the columns that drift, and learn their scales from `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            The reference rows, usually the training data.
+        y : ignored
+
+        Returns
+        -------
+        self : object
+        """
         self._check_parameters()
         table = Table.of(X)
         validate_data(self, table.source, skip_check_array=True)
@@ -34,7 +45,16 @@ class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass
         return self
 
     def transform(self, X: Any) -> Any:
-        """Return a copy of `X`, in the same container, whose drifted columns are float64."""
+        """Return a copy of `X`, in the same container, whose drifted columns are float64.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        X_drifted : same container as `X`
+        """
         check_is_fitted(self, "columns_")
         self._check_parameters()
         X = as_container(X)

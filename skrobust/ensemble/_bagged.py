@@ -94,7 +94,19 @@ class RobustForestClassifier(BaseForestClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees. `X` may have categories, strings, booleans and missing cells."""
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            It may have categories, strings, booleans and missing cells.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
         self._forget_fit()
         check_growth(self)
         check_number("n_estimators", self.n_estimators, low=1, integer=True)

@@ -18,7 +18,16 @@ class BaseForestClassifier(TableClassifier):
     _model_attribute = "estimators_"
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return each class's share of the votes, of shape (n_samples, n_classes)."""
+        """Return each class's share of the votes.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         values = self._encode(X)
         votes, rows = np.zeros((len(values), len(self.classes_))), np.arange(len(values))
         for estimator, weight in zip(self.estimators_, self.weights_, strict=True):
@@ -27,7 +36,16 @@ class BaseForestClassifier(TableClassifier):
         return np.minimum(votes, 1, out=votes)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the label with the most votes; at a tie, the first in `classes_`."""
+        """Return the label with the most votes; at a tie, the first in `classes_`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 

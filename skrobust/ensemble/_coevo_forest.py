@@ -121,7 +121,19 @@ class CoEvoForestClassifier(BaseForestClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Evolve the trees. `X` may have categories, strings, booleans and missing cells."""
+        """Evolve the trees.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            It may have categories, strings, booleans and missing cells.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
         self._forget_fit()
         template = self._island_template()
         settings = parameters.read_settings(template)

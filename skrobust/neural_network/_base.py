@@ -52,6 +52,21 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
 
         That is five hidden layers of 100, plain Adam at 1e-4, 500 epochs, batches of 100, and five
         bins.
+
+        Parameters
+        ----------
+        **overrides
+            Any parameters of the class.
+
+        Returns
+        -------
+        estimator
+
+        Examples
+        --------
+        >>> from skrobust.neural_network import D2Classifier
+        >>> D2Classifier.published(max_epochs=20).test_bins
+        'batch'
         """
         return cls(**(cls._published | overrides))
 
@@ -64,6 +79,10 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
             Unscaled numbers, categories, booleans and strings, with or without missing cells.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
         """
         self._forget()
         try:
@@ -74,11 +93,29 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return class probabilities, of shape (n_samples, n_classes)."""
+        """Return class probabilities.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         return softmax(self._logits(X), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted label of each row of `X`."""
+        """Return the predicted label of each row of `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         best = self._logits(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -71,6 +71,10 @@ class D2Classifier(DLayerClassifier):
     def rebinned_columns(self, X: Any) -> np.ndarray:
         """Tell for each column whether ``predict(X)`` takes its cut-points from `X`.
 
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
         Returns
         -------
         ndarray of bool, of shape (n_features,)
@@ -85,6 +89,14 @@ class D2Classifier(DLayerClassifier):
 
         Use it to serve one row at a time after a drift. `X` should be a fair sample of the new
         rows, with about the training data's mix of classes. The copy has ``test_bins="train"``.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        D2Classifier
         """
         values = read_rows(self, X, self._schema)
         if len(values) < self._rebinner.n_bins:

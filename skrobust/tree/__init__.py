@@ -3,9 +3,10 @@
 from skrobust.tree._base import FixedTreeClassifier
 from skrobust.tree._coevolution._nash import solve_zero_sum
 from skrobust.tree._coevordt import CoEvoRDTClassifier
-from skrobust.tree._export import export_text, plot_tree
+from skrobust.tree._export import export_text
 from skrobust.tree._json import from_json, to_json
 from skrobust.tree._meta_silvae import MetaSilvaeClassifier
+from skrobust.tree._plot import plot_tree
 from skrobust.tree._relabel import relabel
 from skrobust.tree._robust_tree import RobustTreeClassifier
 

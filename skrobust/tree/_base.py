@@ -50,17 +50,44 @@ class BaseTreeClassifier(TableClassifier):
     _model_attribute = "tree_"
 
     def apply(self, X: Any) -> np.ndarray:
-        """Return the index of the leaf that each row of `X` ends in."""
+        """Return the index of the leaf that each row of `X` ends in.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         values = self._encode(X)
         return self.tree_.apply(values)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return class probabilities, of shape (n_samples, n_classes)."""
+        """Return class probabilities.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+        """
         leaves = self.apply(X)
         return self.tree_.value[leaves, 0]
 
     def predict(self, X: Any) -> np.ndarray:
-        """Return the predicted label of each row of `X`."""
+        """Return the predicted label of each row of `X`.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         leaves = self.apply(X)
         return self.classes_[self.tree_.labels][leaves]
 

@@ -209,6 +209,15 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
     def published(cls, **overrides: Any) -> Self:
         """Return the algorithm and setting of its authors, with any parameters overridden.
 
+        Parameters
+        ----------
+        **overrides
+            Any parameters of the class.
+
+        Returns
+        -------
+        CoEvoRDTClassifier
+
         Examples
         --------
         >>> from skrobust.tree import CoEvoRDTClassifier
@@ -224,7 +233,19 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         return pd.DataFrame(self._history)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Search for the tree. `X` may have categories, strings, booleans and missing cells."""
+        """Search for the tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            It may have categories, strings, booleans and missing cells.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
         self._forget_fit()
         settings, effort = parameters.read_settings(self), parameters.local_search_effort(self)
         clock, rng = Clock(self.max_time), generator_from(self.random_state)

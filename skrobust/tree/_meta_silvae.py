@@ -92,7 +92,19 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Breed the tree. `X` may have categories, strings, booleans and missing cells."""
+        """Breed the tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            It may have categories, strings, booleans and missing cells.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
         self._forget_fit()
         for name in ("accuracy_weight", "mutation_probability"):
             check_number(name, getattr(self, name), high=1)

@@ -80,7 +80,19 @@ class RobustTreeClassifier(BaseTreeClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the tree. `X` may have categories, strings, booleans and missing cells."""
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n_samples, n_features)
+            It may have categories, strings, booleans and missing cells.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), default=None
+
+        Returns
+        -------
+        self : object
+        """
         self._forget_fit()
         check_growth(self)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
