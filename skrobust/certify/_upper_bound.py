@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import maximum_bipartite_matching
 from sklearn.utils import gen_batches
 
 from skrobust._table import Table, read_labels
 from skrobust.certify._inputs import read_threat
+from skrobust.certify._matching import matching_size
 from skrobust.certify._overlaps import find_overlaps
 from skrobust.threat._region import Region
 
@@ -111,6 +111,6 @@ def _forced_errors(region: Region, labels: np.ndarray, rows: np.ndarray) -> int:
     starts = np.append(0, counts.cumsum()).astype(np.int32)
     pairs = sparse.csr_array((np.ones(len(partners), bool), partners, starts), (n_rows, n_rows))
     if len(np.unique(labels)) <= 2:
-        return int((maximum_bipartite_matching(pairs) >= 0).sum())
+        return matching_size(pairs)
     # With each row on both sides, half the matching is the best fractional one: no cover is less.
-    return (int((maximum_bipartite_matching(pairs + pairs.T) >= 0).sum()) + 1) // 2
+    return (matching_size(pairs + pairs.T) + 1) // 2

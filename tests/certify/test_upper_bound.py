@@ -5,9 +5,12 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 
 from skrobust import ThreatModel
 from skrobust.certify import _upper_bound, accuracy_upper_bound, certify
+from skrobust.certify._matching import matching_size
 from skrobust.threat import Absolute, AnyOf
 from tests.certify.oracle import options
 from tests.victim.models import TREE_MODELS, grid_data
@@ -68,3 +71,24 @@ def test_past_its_limits_it_is_looser_but_valid(monkeypatch, limit, value):
     exact = accuracy_upper_bound(X, y, 0.15)
     monkeypatch.setattr(_upper_bound, limit, value)
     assert exact < accuracy_upper_bound(X, y, 0.15) < 0.9
+
+
+def test_the_matching_is_as_large_as_the_best_assignment():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        pairs = rng.random(rng.integers(1, 60, 2)) < rng.uniform(0, 0.12)
+        best = pairs[linear_sum_assignment(pairs, maximize=True)].sum()
+        assert matching_size(sparse.csr_array(pairs)) == best
+
+
+def test_long_chains_of_overlaps_end_with_the_bound_of_a_sweep():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=20_000)
+    y = x + rng.integers(0, 2, len(x)) > 0.5
+    rivals, n_errors, at = np.sort(x[y]), 0, 0
+    for own in np.sort(x[~y]):  # on a line, it is best to take the first rival within reach
+        at = max(at, np.searchsorted(rivals + 0.08, own - 0.08))
+        if at < len(rivals) and rivals[at] - 0.08 <= own + 0.08:
+            n_errors, at = n_errors + 1, at + 1
+    bound = accuracy_upper_bound(x[:, None], y, ThreatModel(0.08, scale="absolute"))
+    assert bound == pytest.approx(1 - n_errors / len(x))
