@@ -13,6 +13,7 @@ from skrobust.tree._search._rows import Rows
 FPRDT, GROOT, RIGDT, GINI = range(4)
 LOWEST, CLEAN, HIGHEST = range(3)
 _COLUMNS_PER_PASS = 16
+_PADDED_BINS = 259  # with 256, the same bin of every column would compete for one cache set
 
 
 @kernel
@@ -29,7 +30,7 @@ def best_split(
     for row in index:
         totals[labels[row]] += weights[row]
     n_classes, total = len(totals), totals.sum()
-    histogram = np.zeros((min(_COLUMNS_PER_PASS, len(columns)), 256, 3, n_classes), np.int32)
+    histogram = np.zeros((min(_COLUMNS_PER_PASS, len(columns)), _PADDED_BINS, 3, n_classes), np.int32)
     left, best_left = np.zeros((3, n_classes)), np.zeros((3, n_classes))
     placed = np.zeros(n_classes)
     best_score, best_column, best_cut = -np.inf, -1, 0

@@ -73,7 +73,12 @@ def gap_midpoints(lower: np.ndarray, upper: np.ndarray, every_gap: bool) -> np.n
 @kernel
 def bin_cells(cells: np.ndarray, thresholds: np.ndarray, bins: np.ndarray) -> None:
     """Count the thresholds below each cell. `thresholds` is sorted and padded with infinity."""
+    # In a sparse column most cells are in the first bin, and need no search.
+    above, count = np.empty(len(cells), np.uint32), np.uint64(0)
     for row in range(len(cells)):
+        above[count], bins[row] = row, 0
+        count += np.uint64(thresholds[0] < cells[row])
+    for row in above[:count]:
         cell = cells[row]
         position = np.uint64(0)
         for step in (128, 64, 32, 16, 8, 4, 2, 1):  # no branch to mispredict
