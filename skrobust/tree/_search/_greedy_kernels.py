@@ -30,7 +30,8 @@ def best_split(
     for row in index:
         totals[labels[row]] += weights[row]
     n_classes, total = len(totals), totals.sum()
-    histogram = np.zeros((min(_COLUMNS_PER_PASS, len(columns)), _PADDED_BINS, 3, n_classes), np.int32)
+    n_lanes = min(_COLUMNS_PER_PASS, len(columns))
+    histogram = np.zeros((n_lanes, _PADDED_BINS, 3, n_classes), np.int32)
     left, best_left = np.zeros((3, n_classes)), np.zeros((3, n_classes))
     placed = np.zeros(n_classes)
     best_score, best_column, best_cut = -np.inf, -1, 0
