@@ -52,5 +52,5 @@ def storage_dtype(X: Any, index: int) -> np.dtype:
         dtype = X.to_series(index).clear().to_numpy().dtype
     else:
         dtype = X.dtype if isinstance(X, np.ndarray) else X.iloc[:, index].dtype
-        dtype = getattr(dtype, "numpy_dtype", dtype)
+        dtype = getattr(dtype, "subtype", getattr(dtype, "numpy_dtype", dtype))
     return dtype if isinstance(dtype, np.dtype) and dtype.kind in "iuf" else np.dtype(np.float64)

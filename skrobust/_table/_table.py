@@ -80,6 +80,12 @@ def _write_array(array: np.ndarray, index: int, cells: np.ndarray, new: np.ndarr
 
 def _write_pandas(frame: pd.DataFrame, index: int, cells: np.ndarray, new: np.ndarray) -> None:
     column = frame.iloc[:, index]
+    if isinstance(column.dtype, pd.SparseDtype):  # its cells cannot be assigned to
+        dense = column.sparse.to_dense().to_frame()
+        _write_pandas(dense, 0, cells, new)
+        dtype = pd.SparseDtype(dense.dtypes.iloc[0], column.dtype.fill_value)
+        frame.isetitem(index, dense.iloc[:, 0].astype(dtype))
+        return
     if isinstance(column.dtype, pd.CategoricalDtype):
         added = [value for value in pd.unique(new) if value not in column.cat.categories]
         column = column.cat.add_categories(added) if added else column

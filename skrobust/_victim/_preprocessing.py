@@ -89,9 +89,11 @@ class Preprocessing:
             for column, known in enumerate(table.schema.categories)
         ]
         sample = self.table.restore(table.values[:1], slice(1))
+        given = self._through_steps(sample)  # first, so that a step names a column that it lacks
         self._origins = trace(steps, self._origins, lambda X: X, sample)
-        self.schema = input_schema(estimator, self._through_steps(sample))
+        self.schema = input_schema(estimator, given)
         if self.schema is not None:
+            self.schema.encode(given)  # likewise for the estimator
             self._origins = looked_up(self._origins, self.schema.categories, self._through_steps)
         self.source = np.array([origin.column for origin in self._origins], dtype=np.intp)
         self.kind = np.array([origin.kind for origin in self._origins], dtype=np.intp)

@@ -274,3 +274,26 @@ def test_bins_that_round_their_input_to_float32(seed, final):
         )
         np.testing.assert_array_equal(certificate.robust, truth)
         np.testing.assert_array_equal(certificate.broken, ~truth)
+
+
+@pytest.mark.parametrize("step", [pre.StandardScaler(), "passthrough"])
+def test_a_column_that_the_pipeline_lacks_is_named(loans, step):
+    X, y = loans[0][["amount", "months", "owner"]], loans[1]
+    columns = make_column_transformer((step, ["amount", "owner"]))
+    model = make_pipeline(columns, LogisticRegression()).fit(X, y)
+    fewer = X.drop(columns="amount")
+    with pytest.raises(ValueError, match=r"missing.*amount"):
+        certify(model, fewer, y, 0.1, reference=fewer)
+
+
+@pytest.mark.filterwarnings("ignore:pandas.DataFrame with sparse columns")
+def test_sparse_columns_give_the_verdicts_of_dense_ones(loans):
+    X, y = loans[0][["amount", "months", "owner"]], loans[1]
+    thin = X.astype({"months": "Sparse[int64]", "owner": "Sparse[bool]"})
+    model = LogisticRegression(max_iter=1000).fit(X, y)
+    threat = ThreatModel(0, features={"months": Absolute(6, integer=True), "owner": AnyOf()})
+    found, expected = (certify(model, rows, y, threat, reference=rows) for rows in [thin, X])
+    assert found.X_adv.dtypes.equals(thin.dtypes)
+    assert not expected.X_adv.equals(X)
+    np.testing.assert_array_equal(found.robust, expected.robust)
+    np.testing.assert_array_equal(found.X_adv.to_numpy(float), expected.X_adv.to_numpy(float))
