@@ -91,7 +91,8 @@ class DeepFool(BaseMinimalAttack):
             if broken.all() or iteration == self.n_steps or target.is_late:
                 break
             # The growing excess carries a row off the boundary, and over the flat top of a bin.
-            excess = 2 * probe.slack * min(4.0**iteration, 1e4 * 1.2**iteration)
+            power = min(iteration, 200)  # later ones would overflow
+            excess = 2 * probe.slack * min(4.0**power, 1e4 * 1.2**power)
             position = self._step(target, probe, position, excess)[~broken]
             target, alive = target[~broken], alive[~broken]
             reach = 1e15 * (1 + np.abs(target.region.values))  # an unbounded row may run away

@@ -13,6 +13,7 @@ from skrobust.attacks._target import Target, chunks
 
 _STRONGEST_PULL = 0.8  # of the penalty, as a share of the loss's, while a row is not flipped
 _GROWTH, _DECAY = 1.3, 0.7  # of the step, before and after a row's first flip
+_LONGEST_STEP = 1e15  # in column ranges; a row that never flips must not run to overflow
 _CONVERGED = 0.05  # a step this short, as a share of the whole move, ends the search
 
 
@@ -139,6 +140,7 @@ class LowProFool(BaseMinimalAttack):
                 break
             if iteration:
                 steps *= np.where(np.isinf(least), _GROWTH, _DECAY)
+                np.minimum(steps, _LONGEST_STEP, out=steps)
 
             gradient = probe.toward()
             loss = open_slopes(gradient, position, region, self._ranges)

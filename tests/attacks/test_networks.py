@@ -101,3 +101,14 @@ def test_d2_keeps_the_cut_points_of_the_clean_batch(blobs):
         for victim in [model, model.adapt(drifted)]
     )
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", [D2A3NClassifier, ThermometerClassifier])
+@pytest.mark.parametrize("attack", [DeepFool, LowProFool])
+def test_unbounded_attacks_stay_finite_on_rows_that_cannot_be_flipped(attack, kind):
+    X, y = np.random.default_rng(0).random((200, 3)), np.arange(200) % 20 == 0
+    model = kind(**QUICK).fit(X, y)
+    assert not model.predict(X).any()
+    X_adv = attack(model, n_steps=2000).fit(X, y).transform(X[:20])
+    assert np.isfinite(X_adv).all()
