@@ -13,7 +13,7 @@ extensions = [
     "sphinx.ext.viewcode",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build", "_templates", "auto_examples/*.ipynb"]
+exclude_patterns = ["_build", "_templates", "tables", "auto_examples/*.ipynb"]
 templates_path = ["_templates"]
 default_role = "code"
 myst_heading_anchors = 3
