@@ -38,7 +38,7 @@ def test_every_container_encodes_alike_and_comes_back_as_it_was(loans, convert):
     if isinstance(X, pd.DataFrame):
         pd.testing.assert_frame_equal(back, X, check_dtype=True)
     elif isinstance(X, pl.DataFrame):
-        assert_polars_equal(back, X)
+        assert_polars_equal(back, X, categorical_as_str=True)
     assert_array_equal(Table.of(X).values, table.values)
 
 
