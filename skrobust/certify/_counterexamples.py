@@ -39,7 +39,7 @@ def confirm(
     """Return the final container, after withdrawing each counterexample that fails in it."""
     table = victim.table
     for chunk in _chunks(np.flatnonzero(exposed & (verdicts == BROKEN)), points.shape[1]):
-        outside = chunk[~region[chunk].contains(points[chunk])]
+        outside = chunk[~region[chunk].contains(points.take(chunk, axis=0))]
         verdicts[outside], points[outside] = STUCK, table.values[outside]
     while True:
         X_adv = points if table.values is table.source else table.restore(points)  # saves a copy

@@ -31,7 +31,11 @@ class Region:
         return len(self.values)
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(self.budget, self.values[rows], self.attacked[rows])
+        # take is faster on narrow tables, but would first copy a table stored by column.
+        by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+        can_take = by_position and self.values.flags.c_contiguous
+        values = self.values.take(rows, axis=0) if can_take else self.values[rows]
+        return type(self)(self.budget, values, self.attacked[rows])
 
     @cached_property
     def _limits(self) -> tuple[np.ndarray, np.ndarray]:
