@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._common import made_up, run, seconds
 from skrobust import ThreatModel
+from skrobust._learning import TrainingSet
 from skrobust._support import thread_pool
 from skrobust.datasets import load_tree_task
 from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier, to_json
@@ -21,7 +22,6 @@ from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._greedy import Growth, grow
 from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._local_search import Problem
-from skrobust.tree._search._training_set import TrainingSet
 
 START = """
 from time import perf_counter

@@ -8,9 +8,11 @@ from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_flag, check_n_jobs, check_number
 from skrobust._support._random import generator_from, seed_from, seeded_clone
 from skrobust._support._threads import ThreadMap, count_threads, thread_pool
+from skrobust._support._types import RandomStateLike
 
 __all__ = [
     "Clock",
+    "RandomStateLike",
     "ThreadMap",
     "batches",
     "check_choice",

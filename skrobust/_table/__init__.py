@@ -4,6 +4,7 @@ Inside the package, rows are one float64 matrix: a number stays itself, a catego
 in the `Schema`, and a missing cell is NaN.
 """
 
+from skrobust._table._containers import as_container, is_numeric_array, is_polars
 from skrobust._table._estimator_input import (
     MAX_CATEGORIES,
     encode_labels,
@@ -14,12 +15,18 @@ from skrobust._table._estimator_input import (
 )
 from skrobust._table._schema import Schema, positions_in
 from skrobust._table._table import Table
+from skrobust._table._types import ReferenceLike, TableLike
 
 __all__ = [
     "MAX_CATEGORIES",
+    "ReferenceLike",
     "Schema",
     "Table",
+    "TableLike",
+    "as_container",
     "encode_labels",
+    "is_numeric_array",
+    "is_polars",
     "positions_in",
     "read_labels",
     "read_rows",

@@ -11,7 +11,7 @@ from scipy import sparse
 from skrobust._victim._gradient_heads import Backward, has_gradient, head_of
 from skrobust._victim._steps import Kind
 from skrobust._victim._view import Victim
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 # The half-width of a secant, as a share of the region. Across bins it must span all of it.
 _SMOOTH_SECANT, _STEPWISE_SECANT = 0.02, 1.0

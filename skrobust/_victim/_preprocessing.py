@@ -14,7 +14,7 @@ from skrobust._table import Table
 from skrobust._victim._bisect import last_before_crossing
 from skrobust._victim._features import input_schema, read_features
 from skrobust._victim._steps import Kind, Landmark, Origin, looked_up, trace
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _CELLS_PER_PROBE = 2**22
 

@@ -1,8 +1,10 @@
 """Transformers that search for adversarial rows. What they find bounds robustness from above."""
 
+from skrobust.attacks._base import BaseAttack as BaseAttack
 from skrobust.attacks._deepfool import DeepFool
 from skrobust.attacks._fgsm import FGSM
 from skrobust.attacks._lowprofool import LowProFool
+from skrobust.attacks._opening import open_victim as open_victim
 from skrobust.attacks._pgd import PGD
 from skrobust.attacks._random_search import RandomSearch
 from skrobust.attacks._strongest import StrongestAttack

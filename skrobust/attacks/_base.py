@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
 from skrobust._support import seed_from
-from skrobust._table import Table, encode_labels
-from skrobust._table._containers import as_container
+from skrobust._table import Table, as_container, encode_labels
 from skrobust.attacks._opening import (
     default_victim,
     is_fitted,
@@ -20,9 +19,7 @@ from skrobust.attacks._opening import (
     takes_only_float32,
 )
 from skrobust.attacks._target import Target, predicted_labels
-from skrobust.threat._budget import Budget, resolve
-from skrobust.threat._model import TunableThreatMixin, as_threat, reference_need
-from skrobust.threat._region import Region
+from skrobust.threat import Budget, Region, TunableThreatMixin, as_threat, reference_need, resolve
 
 
 class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from skrobust._victim import Kind, UnsupportedModelError
-from skrobust._victim._preprocessing import column_limits
+from skrobust._victim import Kind, UnsupportedModelError, column_limits
 from skrobust.attacks._climb import Climb
 from skrobust.attacks._target import Target
 

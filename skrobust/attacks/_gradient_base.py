@@ -8,12 +8,11 @@ import numpy as np
 
 from skrobust._support import check_choice
 from skrobust._table import Table
-from skrobust._victim import UnsupportedModelError
-from skrobust._victim._gradient import Differentiable, Gradient
+from skrobust._victim import Differentiable, Gradient, UnsupportedModelError
 from skrobust.attacks._base import BaseAttack
 from skrobust.attacks._climb import Climb
 from skrobust.attacks._target import Target, leads
-from skrobust.threat._budget import Budget
+from skrobust.threat import Budget
 
 FALLBACK_QUERIES = 300
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from skrobust._table import Table
-from skrobust._victim._gradient import Gradient
+from skrobust._victim import Gradient
 from skrobust.attacks._gradient_base import BaseGradientAttack, Probe
 from skrobust.attacks._target import Target
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _RADII = (0.03, 0.1, 0.3, 1.0, 4.0)  # of the boxes searched without a gradient, in ranges
 _BISECTIONS = 12

@@ -14,8 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from skrobust._table import Schema, Table
-from skrobust._victim import Victim, unwrap
-from skrobust._victim._gradient_heads import is_skorch
+from skrobust._victim import Victim, is_skorch, unwrap
 
 _QUESTIONS = ("predict", "predict_proba", "decision_function")
 

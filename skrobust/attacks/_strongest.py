@@ -11,9 +11,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from skrobust._support import Clock, check_n_jobs, check_number
-from skrobust._victim import UnsupportedModelError
-from skrobust._victim._gradient import Differentiable, NoGradientError
-from skrobust._victim._gradient_heads import is_skorch
+from skrobust._victim import Differentiable, NoGradientError, UnsupportedModelError, is_skorch
 from skrobust.attacks._base import BaseAttack
 from skrobust.attacks._bins import cut_points, search_bins
 from skrobust.attacks._climb import Climb

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from skrobust._support import Clock
-from skrobust._victim import Victim
-from skrobust._victim._gradient import Differentiable
-from skrobust.threat._region import Region
+from skrobust._victim import Differentiable, Victim
+from skrobust.threat import Region
 
 _CHUNK_CELLS = 2**17
 _CHUNK_ROWS = 2048

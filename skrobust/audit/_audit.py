@@ -16,7 +16,7 @@ from skrobust.audit._report import Report
 from skrobust.audit._verdicts import Case, Verdicts
 from skrobust.audit._wording import printable, threat_in_words
 from skrobust.drift import AffineDrift, NoiseDrift, NonMonotonicDrift, PolynomialDrift
-from skrobust.metrics._drifted import own_drift
+from skrobust.metrics import own_drift
 
 _FIRST_BOUND_ROWS = 1000
 

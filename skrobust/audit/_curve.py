@@ -11,11 +11,9 @@ from skrobust._support import Clock, check_choice, check_number, import_optional
 from skrobust._victim import unwrap
 from skrobust.audit._verdicts import Case, Verdicts
 from skrobust.audit._wording import printable
-from skrobust.drift._base import BaseDrift
-from skrobust.metrics import make_drift_scorer
-from skrobust.metrics._drifted import own_drift
-from skrobust.threat import Absolute, Fixed, Relative, ThreatModel
-from skrobust.threat._model import as_threat
+from skrobust.drift import BaseDrift
+from skrobust.metrics import make_drift_scorer, own_drift
+from skrobust.threat import Absolute, Fixed, Relative, ThreatModel, as_threat
 
 _DEFAULT_SEVERITIES = np.linspace(0, 2, 9)
 _X_LABELS = {

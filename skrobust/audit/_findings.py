@@ -8,15 +8,14 @@ import pandas as pd
 from scipy.stats import binomtest
 
 from skrobust._support import Clock
-from skrobust._victim import UnsupportedModelError
-from skrobust._victim._gradient import Differentiable, NoGradientError
+from skrobust._victim import Differentiable, NoGradientError, UnsupportedModelError
 from skrobust.attacks import FGSM, PGD
 from skrobust.audit._evidence import Evidence
 from skrobust.audit._sections import FIGURES
 from skrobust.audit._verdicts import Verdicts
 from skrobust.audit._wording import drift_in_words
-from skrobust.metrics._drifted import apply_drift
-from skrobust.threat._region import Region
+from skrobust.metrics import apply_drift
+from skrobust.threat import Region
 
 _GRADIENT_SAMPLE_SIZE = 500
 _MISLEADING_GAP = 0.05

@@ -8,14 +8,11 @@ import numpy as np
 
 from skrobust._support import Clock, check_n_jobs, seed_from
 from skrobust._table import Table, read_labels
-from skrobust._victim import UnsupportedModelError, unwrap
-from skrobust._victim._pinned import pinned
-from skrobust.attacks import StrongestAttack
-from skrobust.attacks._opening import open_victim
+from skrobust._victim import UnsupportedModelError, pinned, unwrap
+from skrobust.attacks import StrongestAttack, open_victim
 from skrobust.certify import certify
-from skrobust.metrics._attacked import own_attack
-from skrobust.threat._budget import Budget, resolve
-from skrobust.threat._model import ThreatModel, as_threat
+from skrobust.metrics import own_attack
+from skrobust.threat import Budget, ThreatModel, as_threat, resolve
 
 _SHARE_FOR_PROOFS = 0.8
 

@@ -15,7 +15,7 @@ from skrobust.certify._dispatch import prover_for
 from skrobust.certify._inputs import read_threat
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST
 from skrobust.certify._schedule import settle, warm_up
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _TIDY_PASSES = 3  # a search that can only save a dtype, not change a verdict, is kept short
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from skrobust._victim import Victim, defined_by
 from skrobust.certify._prover import ROBUST
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 
 def is_constant(estimator: Any) -> bool:

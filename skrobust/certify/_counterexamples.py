@@ -7,7 +7,7 @@ import numpy as np
 from skrobust._support import batches
 from skrobust._victim import Victim
 from skrobust.certify._prover import BROKEN, ROBUST, STUCK
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _CELLS_PER_CHECK = 2**22
 

@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from skrobust._victim import UnsupportedModelError, Victim
-from skrobust._victim._linear import is_linear
-from skrobust._victim._tree_readers import is_tree_model
+from skrobust._victim import UnsupportedModelError, Victim, is_linear, is_tree_model
 from skrobust.certify._constant import ConstantProver, is_constant
 from skrobust.certify._linear import LinearProver
 from skrobust.certify._network import NetworkProver, is_network
 from skrobust.certify._prover import Prover
 from skrobust.certify._trees import TreeProver
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 # Pairs of a test on the final estimator and a factory. The first that suits is used.
 _PROVERS: list[tuple[Callable[[Any], bool], Callable[[Victim, Region], Prover]]] = [

@@ -3,7 +3,7 @@
 from typing import Any
 
 from skrobust._table import Table
-from skrobust.threat._budget import Budget, resolve
+from skrobust.threat import Budget, resolve
 
 
 def read_threat(threat: Any, reference: Any, X: Any) -> tuple[Budget, Table]:

@@ -9,11 +9,16 @@ from typing import Self
 
 import numpy as np
 
-from skrobust._victim import Kind, Preprocessing, UnsupportedModelError
-from skrobust._victim._ensemble import Ensemble
-from skrobust._victim._preprocessing import column_limits, piece_ends
+from skrobust._victim import (
+    Ensemble,
+    Kind,
+    Preprocessing,
+    UnsupportedModelError,
+    column_limits,
+    piece_ends,
+)
 from skrobust.certify._box import NODE
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 MAX_TESTS_TIMES_CELLS = 2**30
 _LARGEST = np.finfo(float).max

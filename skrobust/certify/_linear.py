@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from skrobust._victim import Kind, Reach, UnsupportedModelError, Victim
-from skrobust._victim._linear import linear_scores
+from skrobust._victim import Kind, Reach, UnsupportedModelError, Victim, linear_scores
 from skrobust.certify._prover import BROKEN, ROBUST, STUCK
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 
 class LinearProver:

@@ -4,14 +4,12 @@ import math
 
 import numpy as np
 
-from skrobust._victim import Victim
-from skrobust._victim._ensemble import Ensemble
-from skrobust._victim._tree_readers import read_trees
+from skrobust._victim import Ensemble, Victim, read_trees
 from skrobust.certify._box import search_tree
 from skrobust.certify._branch_and_bound import TOO_CLOSE, search_ensemble
 from skrobust.certify._layout import Layout
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _FIRST_ALLOWANCE = 64
 

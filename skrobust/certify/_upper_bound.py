@@ -12,7 +12,7 @@ from skrobust._table import Table, read_labels
 from skrobust.certify._inputs import read_threat
 from skrobust.certify._matching import matching_size
 from skrobust.certify._overlaps import find_overlaps
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 MAX_ROWS = 40_000
 MAX_PAIRS = 2**24

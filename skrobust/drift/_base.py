@@ -11,8 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrobust._support import check_number
-from skrobust._table import Schema, Table
-from skrobust._table._containers import as_container, is_numeric_array, is_polars
+from skrobust._table import Schema, Table, as_container, is_numeric_array, is_polars
 
 
 class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta):

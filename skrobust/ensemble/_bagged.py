@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from tqdm.auto import tqdm
 
+from skrobust._learning import TrainingSet
 from skrobust._support import check_flag, check_number, generator_from, thread_pool
 from skrobust.ensemble._base import BaseForestClassifier, resampled
 from skrobust.tree._robust_tree import check_growth, growth_of
@@ -12,7 +13,6 @@ from skrobust.tree._search._finish import finish
 from skrobust.tree._search._greedy import grow
 from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._rows import reweighted
-from skrobust.tree._search._training_set import TrainingSet
 from skrobust.tree._structure import Tree
 
 

@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from skrobust.tree._base import FixedTreeClassifier, TableClassifier
-from skrobust.tree._search._training_set import TrainingSet
+from skrobust._learning import TableClassifier, TrainingSet
+from skrobust.tree import FixedTreeClassifier
 from skrobust.tree._structure import Tree
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from skrobust._learning import TrainingSet
 from skrobust._support import check_number, generator_from, thread_pool
 from skrobust.ensemble._base import BaseForestClassifier, subsampled
 from skrobust.ensemble._islands import Island, Migrants, nash_votes
@@ -15,7 +16,6 @@ from skrobust.tree._coevordt import CoEvoRDTClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._local_search import Problem
-from skrobust.tree._search._training_set import TrainingSet
 
 _CRITERIA = ("fprdt", "groot", "gini")
 _SHARE_OF_A_TREES_PENALTY = 0.5  # the vote averages away some of what a tree overfits

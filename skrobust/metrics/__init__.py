@@ -1,9 +1,12 @@
 """Robustness as a number: functions for one model, and scorers for model selection."""
 
 from skrobust.metrics._attacked import make_attack_scorer, robust_accuracy
+from skrobust.metrics._attacked import own_attack as own_attack
 from skrobust.metrics._certified import adversarial_accuracy, make_certified_scorer
 from skrobust.metrics._delta import delta_robustness
+from skrobust.metrics._drifted import apply_drift as apply_drift
 from skrobust.metrics._drifted import make_drift_scorer
+from skrobust.metrics._drifted import own_drift as own_drift
 from skrobust.metrics._regret import make_regret_scorer, max_regret
 
 __all__ = [

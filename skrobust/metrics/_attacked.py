@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from skrobust._table import Table
-from skrobust.attacks._base import BaseAttack
-from skrobust.attacks._opening import open_victim
+from skrobust.attacks import BaseAttack, open_victim
 from skrobust.metrics._scorer import Metric, Scorer, check_attacked_classes
-from skrobust.threat._budget import split_reference
-from skrobust.threat._model import missing_reference
+from skrobust.threat import missing_reference, split_reference
 
 
 class AttackScorer(Scorer):

@@ -5,8 +5,8 @@ from typing import Any
 from sklearn.metrics import accuracy_score
 
 from skrobust._support import check_number
-from skrobust.attacks._base import BaseAttack
-from skrobust.drift._base import BaseDrift
+from skrobust.attacks import BaseAttack
+from skrobust.drift import BaseDrift
 from skrobust.metrics._attacked import make_attack_scorer
 from skrobust.metrics._certified import make_certified_scorer
 from skrobust.metrics._drifted import make_drift_scorer

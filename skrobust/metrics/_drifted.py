@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from skrobust.drift._base import BaseDrift
+from skrobust.drift import BaseDrift
 from skrobust.metrics._scorer import Metric, Scorer
-from skrobust.threat._budget import split_reference
+from skrobust.threat import split_reference
 
 
 class DriftScorer(Scorer):

@@ -8,13 +8,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skrobust._support import check_choice, check_flag, check_number, seed_from, seeded_clone
 from skrobust._table import Table
-from skrobust.attacks import StrongestAttack
-from skrobust.attacks._opening import open_victim
+from skrobust.attacks import StrongestAttack, open_victim
 from skrobust.metrics._attacked import own_attack
 from skrobust.metrics._regret_search import RegretSearch
 from skrobust.metrics._scorer import Scorer, own_threat
-from skrobust.threat._budget import Budget, resolve
-from skrobust.threat._region import Region
+from skrobust.threat import Budget, Region, resolve
 
 # The oracle's depth, the number of perturbations, and whether the worst case is one more.
 _PROTOCOLS = {"default": (4, 100, True), "published": (None, 100_000, False)}

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from skrobust._support import batches
 from skrobust._victim import Victim
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _CELLS_PER_CALL = 2**20
 

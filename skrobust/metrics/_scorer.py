@@ -12,8 +12,15 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from skrobust._table import read_labels, row_weights
-from skrobust.threat._budget import Budget, resolve, split_reference
-from skrobust.threat._model import ThreatModel, as_threat, missing_reference, reference_need
+from skrobust.threat import (
+    Budget,
+    ThreatModel,
+    as_threat,
+    missing_reference,
+    reference_need,
+    resolve,
+    split_reference,
+)
 
 Metric = Callable[..., float]
 

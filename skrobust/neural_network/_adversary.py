@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy, linear, one_hot
 
 from skrobust.neural_network._frozen import Column, spans
 from skrobust.neural_network._module import Network
-from skrobust.threat._budget import Budget
+from skrobust.threat import Budget
 
 
 class Adversary:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 from torch.utils.data import Subset
 
+from skrobust._learning import Sample
 from skrobust._support import generator_from
 from skrobust._table import Schema, Table, encode_labels, read_rows, read_training_rows, row_weights
 from skrobust.neural_network._adversary import Adversary, IntervalBounds, ProjectedGradient
@@ -21,12 +22,9 @@ from skrobust.neural_network._columns import category_column, flagging_missing
 from skrobust.neural_network._dynamic import BatchBinning
 from skrobust.neural_network._frozen import Column, FrozenNetwork
 from skrobust.neural_network._module import Network
-from skrobust.neural_network._sample import Sample
 from skrobust.neural_network._settings import Settings
 from skrobust.neural_network._trainer import Trainer
-from skrobust.threat._budget import resolve
-from skrobust.threat._model import TunableThreatMixin
-from skrobust.threat._region import Region
+from skrobust.threat import Region, TunableThreatMixin, resolve
 
 
 class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstimator):

@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from skrobust.neural_network._dynamic import BatchBinning
 from skrobust.neural_network._frozen import Column, encode, spans
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 Batch = tuple[dict[str, Tensor], Tensor]
 

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from skrobust._learning import Sample
 from skrobust._support import check_choice, check_flag, check_number
 from skrobust.neural_network._base import BaseNetClassifier
 from skrobust.neural_network._columns import ENCODINGS, binned_columns, code_table
 from skrobust.neural_network._cuts import MAX_BINS
 from skrobust.neural_network._frozen import Column, spans
 from skrobust.neural_network._plot import plot_cut_points
-from skrobust.neural_network._sample import Sample
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from skrobust._learning import Sample
 from skrobust._support import check_choice
 from skrobust._table import read_rows
 from skrobust.neural_network._binned import DLayerClassifier
@@ -13,7 +14,6 @@ from skrobust.neural_network._cuts import STRATEGIES, training_cuts
 from skrobust.neural_network._dynamic import BatchBinning, BatchCuts
 from skrobust.neural_network._frozen import Column, FrozenNetwork
 from skrobust.neural_network._rebinning import Rebinner
-from skrobust.neural_network._sample import Sample
 
 _TEST_BINS = ("auto", "batch", "train")
 

@@ -1,9 +1,9 @@
 """The network without a binning layer."""
 
+from skrobust._learning import Sample
 from skrobust.neural_network._base import BaseNetClassifier
 from skrobust.neural_network._columns import scaled_column
 from skrobust.neural_network._frozen import Column
-from skrobust.neural_network._sample import Sample
 
 
 class NetClassifier(BaseNetClassifier):

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from skrobust._learning import Sample
 from skrobust.neural_network._drift_check import DriftCheck
 from skrobust.neural_network._frozen import FrozenNetwork
-from skrobust.neural_network._sample import Sample
 
 _MIN_ROWS = 80  # with fewer, a real drift would often pass for a filter
 _MAX_ROWS = 2000

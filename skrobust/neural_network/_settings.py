@@ -12,7 +12,7 @@ import torch
 from skrobust._support import check_choice, check_flag, check_number
 from skrobust.neural_network._module import Network
 from skrobust.neural_network._trainer import StoppingAfterRamp, Trainer
-from skrobust.threat._model import as_threat
+from skrobust.threat import as_threat
 
 _SET_BY_FIT = ("module", "iterator", "dataset", "classes", "warm_start", "criterion__reduction")
 

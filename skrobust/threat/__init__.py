@@ -1,6 +1,15 @@
 """What an attacker may do. Models, attacks, certificates and scorers all read this statement."""
 
+from skrobust.threat._budget import Budget as Budget
+from skrobust.threat._budget import resolve as resolve
+from skrobust.threat._budget import split_reference as split_reference
+from skrobust.threat._model import ThreatLike as ThreatLike
 from skrobust.threat._model import ThreatModel
+from skrobust.threat._model import TunableThreatMixin as TunableThreatMixin
+from skrobust.threat._model import as_threat as as_threat
+from skrobust.threat._model import missing_reference as missing_reference
+from skrobust.threat._model import reference_need as reference_need
+from skrobust.threat._region import Region as Region
 from skrobust.threat._rules import Absolute, AnyOf, Fixed, Relative
 
 __all__ = ["Absolute", "AnyOf", "Fixed", "Relative", "ThreatModel"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -58,6 +58,9 @@ class ThreatModel(BaseEstimator):
         self.features = features
         self.attacked_classes = attacked_classes
         self.bounds = bounds
+
+
+ThreatLike: TypeAlias = ThreatModel | float
 
 
 def as_threat(threat: Any) -> ThreatModel:

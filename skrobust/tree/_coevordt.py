@@ -6,6 +6,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
+from skrobust._learning import TrainingSet
 from skrobust._support import Clock, generator_from, thread_pool
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._coevolution import _parameters as parameters
@@ -23,7 +24,6 @@ from skrobust.tree._search._seeds import (
     thresholds_by_feature,
     to_genome,
 )
-from skrobust.tree._search._training_set import TrainingSet
 
 _PUBLISHED = {
     "best_responses": False,

@@ -7,10 +7,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
+from skrobust._learning import LARGEST
 from skrobust._support import last_double
 from skrobust._table import Schema
 from skrobust.tree._base import BaseTreeClassifier, FixedTreeClassifier
-from skrobust.tree._search._grid_kernels import LARGEST
 from skrobust.tree._structure import Tree
 
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 from tqdm.auto import trange
 
+from skrobust._learning import TrainingSet
 from skrobust._support import check_number, generator_from, thread_pool
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
@@ -11,7 +12,6 @@ from skrobust.tree._search._genome import NO_DEPTH_LIMIT, leaf
 from skrobust.tree._search._genome_kernels import simplified
 from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._silvae import Breeder, fittest
-from skrobust.tree._search._training_set import TrainingSet
 
 
 class MetaSilvaeClassifier(BaseTreeClassifier):

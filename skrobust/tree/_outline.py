@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from skrobust._learning import LARGEST
 from skrobust._support import check_number
 from skrobust.tree._import import as_our_tree
-from skrobust.tree._search._grid_kernels import LARGEST
 
 
 class Outline:

@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
 
+from skrobust._learning import integer_weights
 from skrobust._table import Table, positions_in, read_labels, row_weights
-from skrobust.threat._budget import resolve, split_reference
-from skrobust.threat._region import Region
+from skrobust.threat import Region, resolve, split_reference
 from skrobust.tree._import import as_our_tree, single_tree
-from skrobust.tree._search._training_set import integer_weights
 from skrobust.tree._structure import Tree, labelled_shares
 
 MAX_PAIRS = 30_000_000

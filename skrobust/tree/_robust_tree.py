@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
+from skrobust._learning import TrainingSet
 from skrobust._support import check_choice, check_number, generator_from, thread_pool
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._greedy import Growth, grow
 from skrobust.tree._search._grid import bin_training_set
-from skrobust.tree._search._training_set import TrainingSet
 
 
 class RobustTreeClassifier(BaseTreeClassifier):

@@ -7,7 +7,7 @@ from skrobust.certify._network._layers import Layers
 from skrobust.certify._network._search import search_rows
 from skrobust.certify._network._tracks import Track, Vertices, tracks_of
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _FIRST_ALLOWANCE = 4
 _LARGEST_NOISE = 1e100  # beyond it, a bound could overflow

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrobust._victim import Kind, Preprocessing
-from skrobust._victim._preprocessing import column_limits, piece_ends
+from skrobust._victim import Kind, Preprocessing, column_limits, piece_ends
 from skrobust.certify._network._layers import Layers
-from skrobust.threat._region import Region
+from skrobust.threat import Region
 
 _MOST_LISTED_INTEGERS = 32
 

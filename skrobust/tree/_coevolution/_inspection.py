@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 from sklearn.utils import Bunch
 
+from skrobust._learning import TrainingSet
 from skrobust.tree._base import FixedTreeClassifier
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._grid import Grid
-from skrobust.tree._search._training_set import TrainingSet
 
 
 def describe_game(coevolution: Coevolution, grid: Grid, sample: TrainingSet) -> tuple[Bunch, Bunch]:

@@ -6,10 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from skrobust._learning import MAX_CUTS, TrainingSet, bin_cells, gap_midpoints
 from skrobust._support import ThreadMap
-from skrobust.tree._search._grid_kernels import MAX_CUTS, bin_cells, gap_midpoints
 from skrobust.tree._search._rows import Rows, make_rows
-from skrobust.tree._search._training_set import TrainingSet
 
 _FEATURES_PER_TASK = 8
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skrobust.tree._search._grid_kernels import transposed
+from skrobust._learning import transposed
 
 WORD = 64
 

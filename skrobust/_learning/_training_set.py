@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from skrobust._learning._binning_kernels import distinct_rows
 from skrobust._table import Schema, Table, encode_labels, read_training_rows, row_weights
-from skrobust.threat._budget import Budget, resolve
-from skrobust.threat._model import as_threat
-from skrobust.tree._search._grid_kernels import distinct_rows
+from skrobust.threat import Budget, as_threat, resolve
 
 _MAX_TOTAL_WEIGHT = 2**30  # histograms are int32
 _WEIGHT_STEPS = 256  # a fractional weight is rounded to this many steps per mean weight
