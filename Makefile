@@ -2,9 +2,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 JOBS ?= auto
+PINS ?= -c constraints.txt
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint doc test-install test-oldest clean
+.PHONY: demo test lint doc test-install test-oldest test-newest test-differential clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.has-plot
@@ -34,6 +35,19 @@ test-oldest:
 	NUMBA_CACHE_DIR=$(abspath build/numba-oldest) \
 	$(MAKE) test VENV=.venv-oldest PINS="-c build/oldest.txt"
 
+# The same tests, on the newest Python of this machine and the newest release of every library.
+NEWEST_PYTHON ?= $(shell $(PYTHON) .ci/newest.py)
+NEWEST_VENV ?= $(if $(filter file,$(origin VENV)),.venv-newest,$(VENV))
+test-newest:
+	rm -f $(NEWEST_VENV)/.has-test
+	NUMBA_CACHE_DIR=$(abspath build/numba-newest) \
+	$(MAKE) test PYTHON=$(NEWEST_PYTHON) VENV=$(NEWEST_VENV) PINS="-U --upgrade-strategy eager"
+
+# Many more random models, steps and threats against brute force than `make test` tries.
+CASES ?= 3000
+test-differential:
+	SKROBUST_CASES=$(CASES) $(MAKE) test ARGS="tests/differential --dist load $(ARGS)"
+
 clean:
 	rm -rf build dist audit.html doc/_build doc/auto_examples doc/generated
 
@@ -42,5 +56,5 @@ $(BIN)/python:
 
 # One stamp per extra of pyproject.toml.
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install -q -c constraints.txt $(PINS) -e ".[$*]"
+	$(BIN)/python -m pip install -q $(PINS) -e ".[$*]"
 	touch $@

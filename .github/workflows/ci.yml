@@ -21,10 +21,13 @@ jobs:
       fail-fast: false
       matrix:
         target: [lint, test, doc, test-install, test-oldest]
+        python: ["3.11"]
+        include:
+          - { target: test-newest, python: "3.x" }
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
       - run: make ${{ matrix.target }}
