@@ -8,6 +8,7 @@ from skrobust._learning._binning_kernels import (
     transposed,
 )
 from skrobust._learning._classifier import TableClassifier
+from skrobust._learning._quantiles import cuts_at, extremes, quantiles, shares_below
 from skrobust._learning._sample import Sample
 from skrobust._learning._training_set import TrainingSet, integer_weights
 
@@ -18,7 +19,11 @@ __all__ = [
     "TableClassifier",
     "TrainingSet",
     "bin_cells",
+    "cuts_at",
+    "extremes",
     "gap_midpoints",
     "integer_weights",
+    "quantiles",
+    "shares_below",
     "transposed",
 ]

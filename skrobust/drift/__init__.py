@@ -1,8 +1,20 @@
-"""Label-free changes to test rows, which stand for data that drift after training."""
+"""Data that change after training: simulating a drift, measuring one, and undoing one."""
 
 from skrobust.drift._base import BaseDrift as BaseDrift
+from skrobust.drift._distances import column_drift
+from skrobust.drift._everyday import InflationDrift, ShiftDrift, everyday_drifts
 from skrobust.drift._monotonic import AffineDrift, PolynomialDrift
-from skrobust.drift._noise import NoiseDrift
+from skrobust.drift._noise import MissingDrift, NoiseDrift
 from skrobust.drift._non_monotonic import NonMonotonicDrift
 
-__all__ = ["AffineDrift", "NoiseDrift", "NonMonotonicDrift", "PolynomialDrift"]
+__all__ = [
+    "AffineDrift",
+    "InflationDrift",
+    "MissingDrift",
+    "NoiseDrift",
+    "NonMonotonicDrift",
+    "PolynomialDrift",
+    "ShiftDrift",
+    "column_drift",
+    "everyday_drifts",
+]

@@ -1,8 +1,8 @@
 """What all drifts share: choosing columns, learning scales and restoring the container."""
 
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,17 +10,24 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skrobust._support import check_number
-from skrobust._table import Schema, Table, as_container, is_numeric_array, is_polars
+from skrobust._support import check_flag, check_number
+from skrobust._table import Schema, Table, TableLike, as_container
+from skrobust.drift._writing import with_columns
+
+Columns: TypeAlias = Iterable[Hashable] | None
 
 
 class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta):
     """A subclass learns its scales in `_learn` and moves the chosen columns in `_move`."""
 
     severity: float
-    columns: Any
+    columns: Columns
+    # Defaults for subclasses without these parameters, and for pickles from before them.
+    exclude: Columns = None
+    keep_valid = False
+    _blanks_cells = False
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any = None) -> Self:
         """Find the columns that drift, and learn their scales from `X`.
 
         Parameters
@@ -36,14 +43,17 @@ class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass
         self._check_parameters()
         table = Table.of(X)
         validate_data(self, table.source, skip_check_array=True)
-        self.columns_ = self._chosen(table.schema)
+        self.columns_ = chosen_columns(table.schema, self.columns, self.exclude)
         # Only the kinds are kept: a column of identifiers would make the pickle as large as X.
         kinds = tuple(None if known is None else () for known in table.schema.categories)
         self._schema = Schema(table.schema.names, kinds)
-        self._learn(table.values[:, self.columns_])
+        chosen = table.values[:, self.columns_]
+        self._is_whole = is_whole(chosen)
+        self._floor = np.where((chosen < 0).any(axis=0), -np.inf, 0.0)
+        self._learn(chosen)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: TableLike) -> Any:
         """Return a copy of `X`, in the same container, whose drifted columns are float64.
 
         Parameters
@@ -64,31 +74,23 @@ class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass
             with np.errstate(over="ignore", invalid="ignore"):
                 clean, moved = moved, self._move(moved, values)
             overflowed = (~np.isfinite(moved) & ~np.isnan(clean)).any(axis=0)
-            if overflowed.any():
+            if overflowed.any() and not self._blanks_cells:
                 column = self._schema.describe(int(self.columns_[overflowed.argmax()]))
                 raise ValueError(f"{self!r} takes {column} past the range of float64.")
-        return _with_columns(X, self.columns_, moved)
+            if self.keep_valid:
+                moved = np.where(self._is_whole, np.rint(moved), moved)
+                moved = np.maximum(moved, np.minimum(self._floor, clean))
+        return with_columns(X, self.columns_, moved)
 
     def _check_parameters(self) -> None:
         check_number("severity", self.severity)
-        if self.columns is not None and not pd.api.types.is_list_like(self.columns):
-            raise TypeError(f"columns must be a list of names or positions, got {self.columns!r}.")
-
-    def _chosen(self, schema: Schema) -> np.ndarray:
-        if self.columns is None:
-            return np.flatnonzero(~schema.is_categorical)
-        chosen = sorted({schema.index(column) for column in self.columns})
-        for index in chosen:
-            if schema.categories[index] is not None:
-                raise ValueError(f"Only numbers drift, but {schema.describe(index)} has none.")
-        return np.array(chosen, dtype=np.intp)
+        check_flag("keep_valid", self.keep_valid)
 
     @property
     def _needs_reference(self) -> bool:
         """Whether `fit` reads the rows, and not only the names and kinds of the columns."""
         return True
 
-    @abstractmethod
     def _learn(self, chosen: np.ndarray) -> None:
         """Learn from the chosen columns of the rows given to `fit`."""
 
@@ -107,23 +109,19 @@ def per_column(statistic: Callable[..., np.ndarray], values: np.ndarray) -> np.n
     return statistic(np.where(np.isnan(values).all(axis=0), 0.0, values), axis=0)
 
 
-def _with_columns(X: Any, columns: np.ndarray, moved: np.ndarray) -> Any:
-    if isinstance(X, pd.DataFrame):
-        drifted = pd.DataFrame(moved, index=X.index, columns=X.columns[columns])
-        others = np.setdiff1d(np.arange(X.shape[1]), columns)
-        joined = pd.concat([drifted, X.iloc[:, others]], axis=1)
-        joined = joined.iloc[:, np.argsort(np.r_[columns, others])]
-        return joined.set_axis(X.columns, axis=1)
-    if is_polars(X):
-        import polars as pl
+def is_whole(values: np.ndarray) -> np.ndarray:
+    """Tell for each column whether it holds only whole numbers and gaps."""
+    return ~(values > np.floor(values)).any(axis=0)
 
-        sources = [X.to_series(index) for index in columns.tolist()]
-        return X.with_columns(
-            pl.Series(source.name, cells).scatter(source.is_null().arg_true(), None)
-            for source, cells in zip(sources, moved.T, strict=True)
-        )
-    copy = X.astype(np.float64 if is_numeric_array(X) else object)
-    copy[:, columns] = (
-        moved if is_numeric_array(X) else np.where(np.isnan(moved), X[:, columns], moved)
-    )
-    return copy
+
+def chosen_columns(schema: Schema, columns: Columns, exclude: Columns) -> np.ndarray:
+    """Return the sorted positions of `columns` (None: all numeric ones) that are not excluded."""
+    for name, given in [("columns", columns), ("exclude", exclude)]:
+        if given is not None and not pd.api.types.is_list_like(given):
+            raise TypeError(f"{name} must be a list of names or positions, got {given!r}.")
+    numeric = np.flatnonzero(~schema.is_categorical).tolist()
+    chosen = set(numeric if columns is None else map(schema.index, columns))
+    chosen -= set(() if exclude is None else map(schema.index, exclude))
+    if others := chosen - set(numeric):
+        raise ValueError(f"Only numbers drift, but {schema.describe(min(others))} has none.")
+    return np.array(sorted(chosen), dtype=np.intp)

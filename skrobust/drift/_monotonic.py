@@ -1,12 +1,11 @@
 """Drifts that put each cell through one formula, and at their defaults keep a column's order."""
 
 from abc import abstractmethod
-from typing import Any
 
 import numpy as np
 
 from skrobust._support import check_choice, check_number
-from skrobust.drift._base import BaseDrift, per_column
+from skrobust.drift._base import BaseDrift, Columns, per_column
 
 
 class _FormulaDrift(BaseDrift):
@@ -54,6 +53,8 @@ class PolynomialDrift(_FormulaDrift):
         The names or positions of the columns that drift. None means all numeric ones.
     scale : {"absolute", "range"}, default="absolute"
         Whether ``x`` is the cell itself, or its place from 0 to 1 in the range seen by `fit`.
+    exclude : list, default=None
+        The names or positions of columns to leave alone, such as integer codes.
 
     Attributes
     ----------
@@ -78,14 +79,16 @@ class PolynomialDrift(_FormulaDrift):
         gamma: float = 300,
         *,
         severity: float = 1.0,
-        columns: Any = None,
+        columns: Columns = None,
         scale: str = "absolute",
+        exclude: Columns = None,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
         self.gamma = gamma
         self.severity = severity
         self.columns = columns
+        self.exclude = exclude
         self.scale = scale
 
     def _formula(self, x: np.ndarray) -> np.ndarray:
@@ -106,6 +109,8 @@ class AffineDrift(_FormulaDrift):
         The names or positions of the columns that drift. None means all numeric ones.
     scale : {"absolute", "range"}, default="absolute"
         Whether ``x`` is the cell itself, or its place from 0 to 1 in the range seen by `fit`.
+    exclude : list, default=None
+        The names or positions of columns to leave alone, such as integer codes.
 
     Attributes
     ----------
@@ -129,13 +134,15 @@ class AffineDrift(_FormulaDrift):
         shift: float = 0.1,
         *,
         severity: float = 1.0,
-        columns: Any = None,
+        columns: Columns = None,
         scale: str = "absolute",
+        exclude: Columns = None,
     ) -> None:
         self.slope = slope
         self.shift = shift
         self.severity = severity
         self.columns = columns
+        self.exclude = exclude
         self.scale = scale
 
     def _formula(self, x: np.ndarray) -> np.ndarray:

@@ -1,10 +1,8 @@
 """A drift that loses the order of a column's values."""
 
-from typing import Any
-
 import numpy as np
 
-from skrobust.drift._base import BaseDrift, per_column
+from skrobust.drift._base import BaseDrift, Columns, per_column
 
 
 class NonMonotonicDrift(BaseDrift):
@@ -20,6 +18,8 @@ class NonMonotonicDrift(BaseDrift):
         0 changes nothing, 0.5 caps cells at the median, and 1 mirrors them in it.
     columns : list, default=None
         The names or positions of the columns that drift. None means all numeric ones.
+    exclude : list, default=None
+        The names or positions of columns to leave alone, such as integer codes.
 
     Attributes
     ----------
@@ -35,9 +35,12 @@ class NonMonotonicDrift(BaseDrift):
     array([1., 2., 3., 2., 1.])
     """
 
-    def __init__(self, *, severity: float = 1.0, columns: Any = None) -> None:
+    def __init__(
+        self, *, severity: float = 1.0, columns: Columns = None, exclude: Columns = None
+    ) -> None:
         self.severity = severity
         self.columns = columns
+        self.exclude = exclude
 
     def _learn(self, chosen: np.ndarray) -> None:
         self.median_ = per_column(np.nanmedian, chosen)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from skrobust.neural_network._cuts import extremes, quantiles
+from skrobust._learning import extremes, quantiles
 from skrobust.neural_network._frozen import Column
 
 ENCODINGS = ("ordinal", "thermometer")

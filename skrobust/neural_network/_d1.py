@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from skrobust._learning import Sample
+from skrobust._learning import Sample, extremes, quantiles
 from skrobust._support import check_flag
 from skrobust.neural_network._binned import DLayerClassifier
 from skrobust.neural_network._codebook import (
@@ -17,7 +17,6 @@ from skrobust.neural_network._codebook import (
     starting_codebook,
 )
 from skrobust.neural_network._columns import binned_columns, code_table
-from skrobust.neural_network._cuts import extremes, quantiles
 from skrobust.neural_network._dynamic import BatchBinning, LearningCodebook
 from skrobust.neural_network._frozen import Column
 

@@ -8,8 +8,7 @@ import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import chdtri, rel_entr
 
-from skrobust._learning import Sample
-from skrobust.neural_network._cuts import cuts_at, shares_below
+from skrobust._learning import Sample, cuts_at, shares_below
 
 MIN_ROWS = 30
 # Dense in the tails, where a change of scale shows.

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from skrobust._learning import Sample
+from skrobust._learning import Sample, extremes
 from skrobust.neural_network._columns import binned_column, code_table
-from skrobust.neural_network._cuts import extremes, strategy_cuts
+from skrobust.neural_network._cuts import strategy_cuts
 from skrobust.neural_network._drift_check import DriftCheck
 from skrobust.neural_network._frozen import FrozenNetwork
 from skrobust.neural_network._segments import Segments

@@ -7,14 +7,26 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 from sklearn.base import clone
 
-from skrobust.drift import AffineDrift, NoiseDrift, NonMonotonicDrift, PolynomialDrift
+from skrobust.drift import (
+    AffineDrift,
+    InflationDrift,
+    MissingDrift,
+    NoiseDrift,
+    NonMonotonicDrift,
+    PolynomialDrift,
+    ShiftDrift,
+    column_drift,
+    everyday_drifts,
+)
 
 SCALED = [AffineDrift(scale="range"), PolynomialDrift(scale="range"), NonMonotonicDrift()]
+EVERYDAY = [InflationDrift(), ShiftDrift()]
 NUMERIC = ["amount", "months", "age"]
 
 
 @pytest.fixture(
-    params=[PolynomialDrift(), AffineDrift(), NoiseDrift(random_state=0), *SCALED], ids=repr
+    params=[PolynomialDrift(), AffineDrift(), NoiseDrift(random_state=0), *SCALED, *EVERYDAY],
+    ids=repr,
 )
 def drift(request):
     return clone(request.param)
@@ -120,3 +132,71 @@ def test_bad_parameters_are_named(drift, message, loans):
 def test_overflow_names_the_column():
     with pytest.raises(ValueError, match="column 'big' past the range"):
         PolynomialDrift().fit_transform(pd.DataFrame({"small": [1.0], "big": [1e80]}))
+
+
+def test_excluded_columns_keep_their_cells_and_dtype(drift, loans):
+    X = loans[0]
+    drifted = drift.set_params(exclude=["months", "purpose"]).fit_transform(X)
+    assert_frame_equal(drifted[["months"]], X[["months"]])
+    assert not drifted["amount"].equals(X["amount"])
+
+
+def test_everyday_formulas(X):
+    assert np.allclose(InflationDrift(0.2).fit_transform(X), 1.2 * X)
+    assert np.allclose(ShiftDrift(-0.5).fit_transform(X), X - X.std(axis=0) / 2)
+
+
+@pytest.mark.parametrize("drift", [ShiftDrift(-1), NoiseDrift(1, keep_valid=True, random_state=0)])
+def test_counts_stay_counts(drift):
+    X = np.random.default_rng(0).poisson(2, (300, 2))
+    drifted = drift.fit_transform(X)
+    assert (drifted != X).mean() > 0.5
+    assert (drifted % 1 == 0).all() and drifted.min() == 0
+
+
+def test_cells_go_missing_in_every_container(loans):
+    pl = pytest.importorskip("polars")
+    X, drift = loans[0], MissingDrift(0.3, columns=["amount"], random_state=0)
+    blanked = drift.fit_transform(X)["amount"]
+    gone = blanked.isna()
+    assert gone.mean() == pytest.approx(0.3, abs=0.08)
+    assert blanked[~gone].equals(X["amount"][~gone].astype(float))
+    assert np.array_equal(drift.fit_transform(pl.from_pandas(X))["amount"].is_null(), gone)
+    array = drift.set_params(columns=[0]).fit_transform(X.to_numpy())
+    assert np.array_equal(pd.isna(array[:, 0]), gone)
+
+
+def test_everyday_drifts_tell_amounts_from_ages_and_codes():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "amount": rng.lognormal(8, 1, 300),
+            "age": np.where(rng.random(300) < 0.1, np.nan, rng.integers(18, 80, 300)),
+            "score": rng.integers(600, 800, 300),
+            "education": rng.integers(4, size=300),
+            "branch": rng.integers(900, size=300),
+        }
+    )
+    columns = [drift.columns for drift in everyday_drifts(X, exclude=["branch"]).values()]
+    assert columns == [["amount"], *[["amount", "age", "score"]] * 3, ["age"]]
+    assert not everyday_drifts(X[["education"]])
+
+
+def test_ks_is_scipys_and_psi_follows_its_formula(X):
+    later = X[:300] + np.array([0, 0.3, 1])
+    found = column_drift(X, later)
+    assert np.allclose(found["ks"], stats.ks_2samp(X, later).statistic)
+    shares = (
+        np.bincount(np.digitize(later[:, 1], np.quantile(X[:, 1], np.arange(1, 10) / 10))) / 300
+    )
+    assert found["psi"][1] == pytest.approx(((shares - 0.1) * np.log(shares / 0.1)).sum(), abs=0.01)
+
+
+def test_psi_sees_categories_and_gaps():
+    before = pd.DataFrame({"town": ["a", "b"] * 50, "sum": [1.0, np.nan] * 50})
+    after = pd.DataFrame({"town": ["a", "b", "b", "b"] * 25, "sum": [1.0, *[np.nan] * 3] * 25})
+    found = column_drift(before, after)
+    assert np.allclose(found["psi"], np.log(3) / 4)
+    assert np.array_equal(found["ks"], [np.nan, 0], equal_nan=True)
+    assert found["missing_after"].tolist() == [0, 0.75]
+    assert column_drift(before, after.assign(town="new"))["psi"][0] > 5
