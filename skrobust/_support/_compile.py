@@ -1,13 +1,65 @@
 """The one way in which numba kernels are compiled."""
 
+import _signal  # type: ignore[import-not-found]  # `signal` wraps it, at eight times the cost
 import inspect
+import threading
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
-import numba
+from numba import config, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy"}
+_PLAIN_RESULTS = (types.Number, types.Boolean, types.NoneType)
 
 _source_digests: dict[str, int] = {}
+
+
+class _Kernel(CPUDispatcher):
+    """A compiled function from which Ctrl-C comes out as KeyboardInterrupt, and as nothing else.
+
+    Python raises the interrupt in the next Python code that runs. After a kernel, that is the code
+    with which numba builds the result, and numba does not check it for errors: a result with
+    arrays then ends in SystemError, and a NamedTuple in a segmentation fault. While compiling, it
+    may be a callback from LLVM, where the interrupt is lost.
+    """
+
+    _has_plain_result = False
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._has_plain_result:
+            return super().__call__(*args, **kwargs)
+        return _holding_interrupts(super().__call__, *args, **kwargs)
+
+    def compile(self, sig: Any) -> Any:
+        compiled = _holding_interrupts(super().compile, sig)
+        results = (signature.return_type for signature in self.nopython_signatures)
+        self._has_plain_result = all(isinstance(result, _PLAIN_RESULTS) for result in results)
+        return compiled
+
+
+def _holding_interrupts(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function, and deliver any Ctrl-C that comes meanwhile once it has ended."""
+    handler = _signal.getsignal(_signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        return function(*args, **kwargs)  # no Python handler will run in this thread
+    frames = []
+
+    def hold(_: int, frame: Any) -> None:
+        frames.append(frame)
+        if global_compiler_lock.is_locked():  # compiling takes too long to wait for
+            raise KeyboardInterrupt
+
+    try:
+        _signal.signal(_signal.SIGINT, hold)
+        return function(*args, **kwargs)
+    finally:
+        _signal.signal(_signal.SIGINT, handler)
+        if frames:
+            handler(_signal.SIGINT, frames[0])
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,10 +71,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     # numba names cache files after the function, and does not notice when a callee in another
     # file changes. The digest in the name makes it notice.
     function.__qualname__ += f"_{_source_digest(function):08x}"
-    try:
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
-    except RuntimeError:  # no writable cache folder
-        return numba.njit(function, nogil=True, error_model="numpy")
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    compiled = _Kernel(function, locals={}, targetoptions=dict(_OPTIONS))
+    with suppress(RuntimeError):  # no writable cache folder
+        compiled.enable_caching()
+    return compiled
 
 
 def _source_digest(function: Callable[..., Any]) -> int:
