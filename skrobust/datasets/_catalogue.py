@@ -45,6 +45,9 @@ ORIGINS: dict[str, int | str] = {
     "wine-quality": 287,
 }
 
+# How OpenML's copy differs from the original, where that changes what a threat or a drift means.
+ALTERED_ON_OPENML = {"satellite": "is standardised, so its columns are not in their original units"}
+
 
 class TreeTask(NamedTuple):
     """`pair` holds the labels that become 0 and 1; grades below `split_at` become 1."""
@@ -87,7 +90,8 @@ TREE_RECIPES = {
 
 DLAYERS_RECIPES = {
     "covtype": DLayersTask(),
-    "census-income": DLayersTask(dropped=("instance_weight",)),
+    # The sampling weight, under its own name and OpenML's.
+    "census-income": DLayersTask(dropped=("instance_weight", "V25")),
     "skin-segmentation": DLayersTask(),
     "localization": DLayersTask(),
     "accelerometer": DLayersTask(),

@@ -149,7 +149,7 @@ def _as_text(labels: pd.Series) -> pd.Series:
     """Give labels one form whatever their source: text categories, with "2" before "10"."""
     if pd.api.types.is_numeric_dtype(labels):
         labels = labels.convert_dtypes()  # a grade of 6.0 is the label "6"
-    text = labels.astype("string")
+    text = labels.astype("string").str.replace(r"^(\d+)\.0*$", r"\1", regex=True)  # so is "6."
     classes = pd.Series(sorted(text.dropna().unique()))
     order = pd.to_numeric(classes, errors="coerce").sort_values(kind="stable").index
     return text.astype(pd.CategoricalDtype(classes[order])).rename("class")

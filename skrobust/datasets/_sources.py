@@ -1,13 +1,14 @@
 """Reading a table from a local folder or from OpenML."""
 
 import os
+import warnings
 from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import fetch_openml
 
 from skrobust._support import import_optional
-from skrobust.datasets._catalogue import ORIGINS
+from skrobust.datasets._catalogue import ALTERED_ON_OPENML, ORIGINS
 
 Folder = str | os.PathLike[str] | None
 
@@ -39,9 +40,16 @@ def _download(name: str) -> tuple[pd.DataFrame, pd.Series]:
     if isinstance(ORIGINS[name], str):
         raise _unavailable(name, "is not on OpenML")
     try:
-        fetched = fetch_openml(data_id=ORIGINS[name], as_frame=True)
-    except (OSError, ValueError) as error:
+        # The pandas parser fails on labels that look like numbers, from pandas 3.1 on.
+        fetched = fetch_openml(data_id=ORIGINS[name], as_frame=True, parser="liac-arff")
+    except (OSError, TypeError, ValueError) as error:
         raise _unavailable(name, f"could not be fetched from OpenML ({error})") from error
+    if name in ALTERED_ON_OPENML:
+        warnings.warn(
+            f"OpenML's copy of {name!r} {ALTERED_ON_OPENML[name]}. For the original, save it as "
+            f"{name}.parquet and give its folder as data_dir=.",
+            stacklevel=4,
+        )
     if fetched.target is None:  # the entry names no target
         return fetched.data.iloc[:, :-1], fetched.data.iloc[:, -1]
     return fetched.data, fetched.target

@@ -1,16 +1,17 @@
+import hashlib
+import io
+import json
 import tracemalloc
-from urllib.error import URLError
+from urllib.response import addinfourl
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.utils import Bunch
 
 from skrobust.datasets import (
     DATASETS,
     DLAYERS_TASKS,
     TREE_TASKS,
-    _sources,
     load_dataset,
     load_dlayers_task,
     load_tree_task,
@@ -18,19 +19,55 @@ from skrobust.datasets import (
 
 
 @pytest.fixture(autouse=True)
-def openml(monkeypatch):
-    """Stand in for OpenML: a dict from id to (data, target). Other ids fail as if offline."""
-    entries = {}
+def openml(monkeypatch, tmp_path_factory):
+    """Stand in for the service, below scikit-learn's parsers. Other addresses fail as if offline.
 
-    def fetch(*, data_id, as_frame):
-        if data_id not in entries:
-            raise URLError("offline")
-        data, target = entries[data_id]
-        return Bunch(data=data, target=target)
+    Return a function that publishes a set: ARFF types by column name, and lines of data.
+    """
+    responses = {}
 
-    monkeypatch.setattr(_sources, "fetch_openml", fetch)
+    def publish(data_id, columns, lines, target="class"):
+        header = [f"@attribute {name} {kind}" for name, kind in columns.items()]
+        arff = "\n".join(["@relation made-up", *header, "@data", *lines, ""]).encode()
+        description = {
+            "status": "active",
+            "format": "ARFF",
+            "description": "Made up.",
+            "url": f"https://openml.invalid/data/v1/download/{data_id}",
+            "file_id": data_id,
+            "md5_checksum": hashlib.md5(arff).hexdigest(),
+        }
+        features = [
+            {
+                "index": str(index),
+                "name": name,
+                "data_type": "nominal" if kind.startswith("{") else "numeric",
+                "is_target": str(name == target).lower(),
+                "is_ignore": "false",
+                "is_row_identifier": "false",
+                "number_of_missing_values": "0",
+            }
+            for index, (name, kind) in enumerate(columns.items())
+        ]
+        qualities = [{"name": "NumberOfInstances", "value": str(len(lines))}]
+        for path, answer in {
+            "data": {"data_set_description": description},
+            "features": {"data_features": {"feature": features}},
+            "qualities": {"data_qualities": {"quality": qualities}},
+        }.items():
+            responses[path, str(data_id)] = json.dumps(answer).encode()
+        responses["download", str(data_id)] = arff
+
+    def urlopen(request, *_, **__):
+        key = tuple(request.full_url.split("/")[-2:])
+        if key not in responses:
+            raise OSError("offline")
+        return addinfourl(io.BytesIO(responses[key]), {}, request.full_url)
+
+    monkeypatch.setattr("sklearn.datasets._openml.urlopen", urlopen)
+    monkeypatch.setenv("SCIKIT_LEARN_DATA", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("SKROBUST_DATA", raising=False)
-    return entries
+    return publish
 
 
 def save(folder, stem, labels, **columns):
@@ -69,17 +106,48 @@ def test_partial_file_is_flagged_and_yields_to_the_whole(tmp_path, monkeypatch):
 
 
 def test_openml_grades_become_the_binary_task(openml):
-    openml[287] = pd.DataFrame({"a": [1.0, 2, 3]}), pd.Series([5.0, 6.0, 7.0])
+    openml(287, {"a": "numeric", "class": "numeric"}, ["1,5", "2,6", "3,7"])
     assert load_dataset("wine-quality").target_names == ["5", "6", "7"]
     assert load_tree_task("wine-quality").target.tolist() == [1, 0, 0]
 
 
-def test_openml_entry_without_a_target_uses_its_last_column(openml):
-    openml[4535] = pd.DataFrame({"V1": [1, 2], "V2": ["low", "high"]}), None
-    table = load_dataset("census-income")
-    assert (table.feature_names, table.target.tolist()) == (["V1"], ["low", "high"])
+def test_openml_labels_and_categories_may_look_like_numbers(openml):
+    columns = {"age": "integer", "job": "{1,2,10}", "home": "{'own it',rent}", "class": "{1,2,3}"}
+    openml(23, columns, ["31,10,'own it',2", "?,?,rent,1", "45,2,?,3"])
+    table = load_dataset("cmc")
+    assert table.target.tolist() == ["2", "1", "3"]
+    expected = {
+        "age": [31, np.nan, 45],
+        "job": pd.Categorical(["10", None, "2"]),
+        "home": pd.Categorical(["own it", "rent", None]),
+    }
+    pd.testing.assert_frame_equal(table.data, pd.DataFrame(expected))
 
 
+def test_openml_gaps_may_fill_the_first_row_or_a_whole_column(openml):
+    columns = {"a": "numeric", "TBG": "numeric", "class": "{negative,sick}"}
+    openml(38, columns, ["?,?,sick", "1.5,?,negative"])
+    expected = pd.DataFrame({"a": [np.nan, 1.5], "TBG": [np.nan, np.nan]})
+    pd.testing.assert_frame_equal(load_dataset("sick").data, expected)
+
+
+def test_openml_census_names_no_target_and_has_a_sampling_weight(openml):
+    columns = {"V1": "numeric", "V25": "numeric", "V42": "{'- 50000.','50000+.'}"}
+    openml(4535, columns, ["73,1700.09,'- 50000.'", "58,1053.55,'50000+.'"], target=None)
+    assert load_dataset("census-income").feature_names == ["V1", "V25"]
+    task = load_dlayers_task("census-income")
+    assert (task.data.tolist(), task.target.tolist()) == ([[73], [58]], [0, 1])
+
+
+def test_openml_satellite_is_not_passed_off_as_the_original(openml):
+    lines = [f"{grade / 4 - 1},{grade}." for grade in (1, 2, 3, 4, 5, 7)]
+    openml(182, {"Aattr": "numeric", "class": "{1.,2.,3.,4.,5.,7.}"}, lines)
+    with pytest.warns(UserWarning, match="standardised.*satellite.parquet"):
+        task = load_dlayers_task("satellite")
+    assert (task.target_names, task.data.tolist()) == (["1", "4"], [[-0.75], [0]])
+
+
+@pytest.mark.filterwarnings("ignore:Invalid cache")
 @pytest.mark.parametrize(("name", "reason"), [("har", "offline"), ("sign", "not on OpenML")])
 def test_unavailable_set_says_how_to_supply_it(name, reason):
     with pytest.raises(FileNotFoundError, match=f"{reason}.*{name}.parquet.*SKROBUST_DATA"):
@@ -87,7 +155,7 @@ def test_unavailable_set_says_how_to_supply_it(name, reason):
 
 
 def test_nothing_is_downloaded_once_a_folder_is_named(tmp_path, openml):
-    openml[1478] = pd.DataFrame({"a": [1, 2]}), pd.Series(["1", "2"])
+    openml(1478, {"a": "numeric", "class": "{1,2}"}, ["1,1", "2,2"])
     with pytest.raises(FileNotFoundError, match="not in the folder"):
         load_dataset("har", data_dir=tmp_path)
 
