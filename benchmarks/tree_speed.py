@@ -20,8 +20,8 @@ from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier, to_json
 from skrobust.tree._coevolution._objectives import Accuracy
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._local_search import Problem
+from skrobust.tree._search._rows import binned_rows
 
 START = """
 from time import perf_counter
@@ -74,7 +74,7 @@ def payoff_matrix(options):
     rng, n_trees, n_copies = np.random.default_rng(0), 50, 500
     training = TrainingSet.read(RobustTreeClassifier(), X, y, None, threat)
     with thread_pool(None) as thread_map:
-        grid, rows = bin_training_set(training, thread_map, every_gap=True)
+        grid, rows = binned_rows(training, thread_map, every_gap=True)
         perturbations = Perturbations(training, grid, rows, len(X), thread_map)
     depths = 2 + np.arange(n_trees) % 9  # the published range
     genomes = [grow(rows, Growth("rigdt", depth, column_share=0.5), rng) for depth in depths]

@@ -8,6 +8,8 @@ from skrobust._learning._binning_kernels import (
     transposed,
 )
 from skrobust._learning._classifier import TableClassifier
+from skrobust._learning._grid import Grid, bin_training_set
+from skrobust._learning._hull import warn_of_hull
 from skrobust._learning._quantiles import cuts_at, extremes, quantiles, shares_below
 from skrobust._learning._sample import Sample
 from skrobust._learning._training_set import TrainingSet, integer_weights
@@ -15,10 +17,12 @@ from skrobust._learning._training_set import TrainingSet, integer_weights
 __all__ = [
     "LARGEST",
     "MAX_CUTS",
+    "Grid",
     "Sample",
     "TableClassifier",
     "TrainingSet",
     "bin_cells",
+    "bin_training_set",
     "cuts_at",
     "extremes",
     "gap_midpoints",
@@ -26,4 +30,5 @@ __all__ = [
     "quantiles",
     "shares_below",
     "transposed",
+    "warn_of_hull",
 ]

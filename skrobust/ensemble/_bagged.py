@@ -11,8 +11,7 @@ from skrobust.ensemble._base import BaseForestClassifier, resampled
 from skrobust.tree._robust_tree import check_growth, growth_of
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._greedy import grow
-from skrobust.tree._search._grid import bin_training_set
-from skrobust.tree._search._rows import reweighted
+from skrobust.tree._search._rows import binned_rows, reweighted
 from skrobust.tree._structure import Tree
 
 
@@ -126,6 +125,6 @@ class RobustForestClassifier(BaseForestClassifier):
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=self.n_estimators, desc="Trees", disable=not self.verbose) as bar,
         ):
-            grid, rows = bin_training_set(training, thread_map, every_gap=self.criterion == "rigdt")
+            grid, rows = binned_rows(training, thread_map, every_gap=self.criterion == "rigdt")
             trees = thread_map(grow_one, generator_from(self.random_state).spawn(self.n_estimators))
         return self._store(trees, np.full(len(trees), 1 / len(trees)), training)

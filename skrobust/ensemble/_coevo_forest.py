@@ -14,8 +14,8 @@ from skrobust.tree._coevolution import _parameters as parameters
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._coevordt import CoEvoRDTClassifier
 from skrobust.tree._search._finish import finish
-from skrobust.tree._search._grid import bin_training_set
 from skrobust.tree._search._local_search import Problem
+from skrobust.tree._search._rows import binned_rows
 
 _CRITERIA = ("fprdt", "groot", "gini")
 _SHARE_OF_A_TREES_PENALTY = 0.5  # the vote averages away some of what a tree overfits
@@ -139,7 +139,7 @@ class CoEvoForestClassifier(BaseForestClassifier):
         settings = parameters.read_settings(template)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = bin_training_set(training, thread_map)
+            grid, rows = binned_rows(training, thread_map)
             perturbations = Perturbations(training, grid, rows, template.max_game_rows, thread_map)
         problem = parameters.make_problem(template, rows, training.unit)
         if self.size_penalty == "auto":

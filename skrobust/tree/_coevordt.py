@@ -17,7 +17,7 @@ from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._coevolution._run import coevolve, polish, search_locally
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._genome import leaf
-from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._rows import binned_rows
 from skrobust.tree._search._seeds import (
     greedy_seeds,
     read_user_trees,
@@ -258,7 +258,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=total, desc="CoEvoRDT", disable=not self.verbose) as bar,
         ):
-            grid, rows = bin_training_set(
+            grid, rows = binned_rows(
                 training, thread_map, every_gap=not is_exact, required=thresholds_by_feature(given)
             )
             problem = parameters.make_problem(self, rows, training.unit)

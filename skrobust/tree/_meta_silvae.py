@@ -10,7 +10,7 @@ from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._genome import NO_DEPTH_LIMIT, leaf
 from skrobust.tree._search._genome_kernels import simplified
-from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._rows import binned_rows
 from skrobust.tree._search._silvae import Breeder, fittest
 
 
@@ -113,7 +113,7 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
         check_number("max_depth", self.max_depth, low=1, integer=True, optional=True)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = bin_training_set(training, thread_map, every_gap=True)
+            grid, rows = binned_rows(training, thread_map, every_gap=True)
         breeder = Breeder(
             rows,
             self.accuracy_weight,

@@ -7,7 +7,7 @@ from skrobust._support import check_choice, check_number, generator_from, thread
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._grid import bin_training_set
+from skrobust.tree._search._rows import binned_rows
 
 
 class RobustTreeClassifier(BaseTreeClassifier):
@@ -97,7 +97,7 @@ class RobustTreeClassifier(BaseTreeClassifier):
         check_growth(self)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = bin_training_set(training, thread_map, every_gap=self.criterion == "rigdt")
+            grid, rows = binned_rows(training, thread_map, every_gap=self.criterion == "rigdt")
         genome = grow(rows, growth_of(self, training.unit), generator_from(self.random_state))
         return self._store(finish(genome, grid, training), training.schema, training.classes)
 

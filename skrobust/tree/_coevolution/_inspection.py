@@ -5,11 +5,10 @@ from functools import cache
 import numpy as np
 from sklearn.utils import Bunch
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import Grid, TrainingSet
 from skrobust.tree._base import FixedTreeClassifier
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._search._finish import finish
-from skrobust.tree._search._grid import Grid
 
 
 def describe_game(coevolution: Coevolution, grid: Grid, sample: TrainingSet) -> tuple[Bunch, Bunch]:

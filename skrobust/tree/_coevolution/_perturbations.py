@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import Grid, TrainingSet
 from skrobust._support import ThreadMap
 from skrobust.threat import Region
 from skrobust.tree._coevolution._payoff_kernels import N_LEVELS, Codebook, decode
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, subtree_ends, worst_leaves
-from skrobust.tree._search._grid import Grid
 from skrobust.tree._search._rows import Rows, padded, reweighted, take_rows
 
 _REDRAWN_SHARE = 0.5

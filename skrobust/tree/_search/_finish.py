@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import Grid, TrainingSet
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF, subtree_ends, wrong_rows
-from skrobust.tree._search._grid import Grid
 from skrobust.tree._search._rows import Rows, from_bits
 from skrobust.tree._structure import Tree, labelled_shares
 

@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import Grid, TrainingSet
 from skrobust._support import ThreadMap, seeded_clone
 from skrobust.tree._import import import_tree, single_tree
 from skrobust.tree._search._genome import MAX_NODES, NO_DEPTH_LIMIT
 from skrobust.tree._search._genome_kernels import LEAF, simplified
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._grid import Grid
 from skrobust.tree._search._local_search import Problem
 from skrobust.tree._structure import Tree
 

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from skrobust._learning import MAX_CUTS, TrainingSet, bin_cells, gap_midpoints
+from skrobust._learning._binning_kernels import MAX_CUTS, bin_cells, gap_midpoints
+from skrobust._learning._training_set import TrainingSet
 from skrobust._support import ThreadMap
-from skrobust.tree._search._rows import Rows, make_rows
 
 _FEATURES_PER_TASK = 8
 
@@ -49,9 +49,10 @@ def bin_training_set(
     *,
     every_gap: bool = False,
     required: Mapping[int, np.ndarray] | None = None,
-) -> tuple[Grid, Rows]:
-    """Choose thresholds and bin the rows.
+) -> tuple[Grid, np.ndarray]:
+    """Choose thresholds, and return them with the lowest, clean and highest bin of each cell.
 
+    The bins are uint8 of shape (3, n_columns, n_rows), and describe the hull of each row's region.
     By default only thresholds that can be best for worst-case accuracy are kept. `required` gives
     thresholds per feature that must be on the grid, as far as they fit.
     """
@@ -64,9 +65,7 @@ def bin_training_set(
         ]
     feature, missing_as, n_cuts, thresholds, bins = zip(*columns, strict=True)
     grid = Grid(*map(np.array, (feature, missing_as, n_cuts, thresholds)))
-    stacked = np.stack(bins, axis=1)
-    n_classes = len(training.classes)
-    return grid, make_rows(stacked, grid.n_cuts, training.labels, training.weights, n_classes)
+    return grid, np.stack(bins, axis=1)
 
 
 def _bin_features(
