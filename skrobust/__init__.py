@@ -1,5 +1,6 @@
 """Tabular classifiers that hold up under manipulation and drift, and proofs of whether they do."""
 
+from skrobust._support import unpickle as unpickle
 from skrobust.threat import ThreatModel
 
 __version__ = "0.1.0"

@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from skrobust._support import stored_as
 from skrobust._table._containers import as_container, column_names, column_of, is_numeric_array
 
 _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
+@stored_as("_table.Schema")
 @dataclass(frozen=True)
 class Schema:
     """Column names (None for an array) and, per column, its categories (None if numeric).

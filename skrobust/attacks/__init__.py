@@ -1,5 +1,6 @@
 """Transformers that search for adversarial rows. What they find bounds robustness from above."""
 
+from skrobust._support import store_public_classes
 from skrobust.attacks._base import BaseAttack as BaseAttack
 from skrobust.attacks._deepfool import DeepFool
 from skrobust.attacks._fgsm import FGSM
@@ -10,3 +11,5 @@ from skrobust.attacks._random_search import RandomSearch
 from skrobust.attacks._strongest import StrongestAttack
 
 __all__ = ["FGSM", "PGD", "DeepFool", "LowProFool", "RandomSearch", "StrongestAttack"]
+
+store_public_classes(__name__)

@@ -1,7 +1,10 @@
 """One call that says how robust fitted models are, and the plots that show it."""
 
+from skrobust._support import store_public_classes
 from skrobust.audit._audit import audit
 from skrobust.audit._curve import RobustnessCurveDisplay
 from skrobust.audit._report import Report
 
 __all__ = ["Report", "RobustnessCurveDisplay", "audit"]
+
+store_public_classes(__name__)

@@ -1,5 +1,6 @@
 """Data that change after training: simulating a drift, measuring one, and undoing one."""
 
+from skrobust._support import store_public_classes
 from skrobust.drift._base import BaseDrift as BaseDrift
 from skrobust.drift._distances import column_drift
 from skrobust.drift._everyday import InflationDrift, ShiftDrift, everyday_drifts
@@ -18,3 +19,5 @@ __all__ = [
     "column_drift",
     "everyday_drifts",
 ]
+
+store_public_classes(__name__)

@@ -1,5 +1,6 @@
 """Robustness as a number: functions for one model, and scorers for model selection."""
 
+from skrobust._support import store_public_classes
 from skrobust.metrics._attacked import make_attack_scorer, robust_accuracy
 from skrobust.metrics._attacked import own_attack as own_attack
 from skrobust.metrics._certified import adversarial_accuracy, make_certified_scorer
@@ -19,3 +20,5 @@ __all__ = [
     "max_regret",
     "robust_accuracy",
 ]
+
+store_public_classes(__name__)

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from skrobust._support import stored_as
 from skrobust._table import Table
 from skrobust.attacks import BaseAttack, open_victim
 from skrobust.metrics._scorer import Metric, Scorer, check_attacked_classes
 from skrobust.threat import missing_reference, split_reference
 
 
+@stored_as("metrics.AttackScorer")
 class AttackScorer(Scorer):
     def __init__(self, attack: Any, reference: Any, metric: Metric | None) -> None:
         self._attack = own_attack(attack, reference)

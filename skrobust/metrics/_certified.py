@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skrobust._support import check_n_jobs, check_number
+from skrobust._support import check_n_jobs, check_number, stored_as
 from skrobust._victim import unwrap
 from skrobust.certify import certify
 from skrobust.metrics._attacked import worse_predictions
 from skrobust.metrics._scorer import Metric, Scorer, own_threat
 
 
+@stored_as("metrics.CertifiedScorer")
 class CertifiedScorer(Scorer):
     def __init__(
         self,

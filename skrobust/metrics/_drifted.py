@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from skrobust._support import stored_as
 from skrobust.drift import BaseDrift
 from skrobust.metrics._scorer import Metric, Scorer
 from skrobust.threat import split_reference
 
 
+@stored_as("metrics.DriftScorer")
 class DriftScorer(Scorer):
     def __init__(self, drift: Any, reference: Any, metric: Metric | None) -> None:
         super().__init__(f"make_drift_scorer({drift!r})", metric, reference)

@@ -6,7 +6,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import DecisionTreeClassifier
 
-from skrobust._support import check_choice, check_flag, check_number, seed_from, seeded_clone
+from skrobust._support import (
+    check_choice,
+    check_flag,
+    check_number,
+    seed_from,
+    seeded_clone,
+    stored_as,
+)
 from skrobust._table import Table
 from skrobust.attacks import StrongestAttack, open_victim
 from skrobust.metrics._attacked import own_attack
@@ -18,6 +25,7 @@ from skrobust.threat import Budget, Region, resolve
 _PROTOCOLS = {"default": (4, 100, True), "published": (None, 100_000, False)}
 
 
+@stored_as("metrics.RegretScorer")
 class RegretScorer(Scorer):
     def __init__(
         self,

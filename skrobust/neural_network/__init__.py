@@ -1,5 +1,6 @@
 """Networks for tables, and the layers that bin their inputs."""
 
+from skrobust._support import store_public_classes
 from skrobust.neural_network._baselines import (
     D2A3Classifier,
     D2A3NClassifier,
@@ -21,3 +22,5 @@ __all__ = [
     "ThermometerClassifier",
     "ThermometerLayer",
 ]
+
+store_public_classes(__name__)

@@ -1,5 +1,6 @@
 """What an attacker may do. Models, attacks, certificates and scorers all read this statement."""
 
+from skrobust._support import store_public_classes
 from skrobust.threat._budget import Budget as Budget
 from skrobust.threat._budget import resolve as resolve
 from skrobust.threat._budget import split_reference as split_reference
@@ -13,3 +14,5 @@ from skrobust.threat._region import Region as Region
 from skrobust.threat._rules import Absolute, AnyOf, Fixed, Relative
 
 __all__ = ["Absolute", "AnyOf", "Fixed", "Relative", "ThreatModel"]
+
+store_public_classes(__name__)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skrobust._support import stored_as
 from skrobust._table import MAX_CATEGORIES, Schema, Table
 from skrobust.threat._model import (
     ThreatModel,
@@ -21,6 +22,7 @@ from skrobust.threat._rules import Absolute, AnyOf, Relative, Rule
 _WHOLE_MOVE_SLACK = 1 + 1e-12
 
 
+@stored_as("threat.Budget")
 @dataclass(frozen=True, eq=False)
 class Budget:
     """How each column may move. It holds no rows, so that it is cheap to keep.

@@ -1,5 +1,6 @@
 """Robust decision trees, and ways to inspect, store and repair a tree."""
 
+from skrobust._support import store_public_classes
 from skrobust.tree._base import FixedTreeClassifier
 from skrobust.tree._coevolution._nash import solve_zero_sum
 from skrobust.tree._coevordt import CoEvoRDTClassifier
@@ -22,3 +23,5 @@ __all__ = [
     "solve_zero_sum",
     "to_json",
 ]
+
+store_public_classes(__name__)

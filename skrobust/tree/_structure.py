@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrobust._support import kernel
+from skrobust._support import kernel, stored_as
 
 
+@stored_as("tree.Tree")
 @dataclass(frozen=True, eq=False)
 class Tree:
     """A binary tree in scikit-learn's layout. Node 0 is the root, and children follow parents.
