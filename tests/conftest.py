@@ -20,15 +20,6 @@ def data_dir():
     return folder
 
 
-@pytest.fixture(scope="session", autouse=True)
-def hear_ctrl_c():
-    """A shell's background job starts with Ctrl-C ignored, and some tests wait for one."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    if inherited is not None:
-        signal.signal(signal.SIGINT, inherited)
-
-
 @pytest.fixture
 def loans():
     """A made-up table with every kind of column, gaps, an odd index and string labels."""

@@ -12,7 +12,7 @@ from numba import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy"}
+_OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _PLAIN_RESULTS = (types.Number, types.Boolean, types.NoneType)
 
 _source_digests: dict[str, int] = {}
@@ -39,6 +39,13 @@ class _Kernel(CPUDispatcher):
         results = (signature.return_type for signature in self.nopython_signatures)
         self._has_plain_result = all(isinstance(result, _PLAIN_RESULTS) for result in results)
         return compiled
+
+
+class _InnerKernel(CPUDispatcher):
+    """A compiled function without the entry point for Python, whose absence would crash a call."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError(f"Only a kernel can call {self.py_func.__name__}.")
 
 
 def _holding_interrupts(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -68,15 +75,30 @@ def kernel(function: Callable[..., Any]) -> Any:
     Kernels are never ``parallel=True``: numba's own threads abort under joblib's, kill forked
     children and reset torch's thread count. Run kernels side by side with `thread_pool`.
     """
+    compiled = _compile(_Kernel, function)
+    if compiled is not function:
+        with suppress(RuntimeError):  # no writable cache folder
+            compiled.enable_caching()
+    return compiled
+
+
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call, and that neither allocates nor returns an array.
+
+    It counts no references to the arrays that it is given, which otherwise costs two atomic
+    operations for each array of a NamedTuple at every call. It also compiles sooner.
+    """
+    options = {"_nrt": False, "no_cpython_wrapper": True}
+    return _compile(_InnerKernel, function, **options)
+
+
+def _compile(kind: type[CPUDispatcher], function: Callable[..., Any], **options: bool) -> Any:
     # numba names cache files after the function, and does not notice when a callee in another
     # file changes. The digest in the name makes it notice.
     function.__qualname__ += f"_{_source_digest(function):08x}"
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
-    compiled = _Kernel(function, locals={}, targetoptions=dict(_OPTIONS))
-    with suppress(RuntimeError):  # no writable cache folder
-        compiled.enable_caching()
-    return compiled
+    return kind(function, locals={}, targetoptions=_OPTIONS | options)
 
 
 def _source_digest(function: Callable[..., Any]) -> int:
