@@ -16,6 +16,9 @@ from skrobust.drift._writing import with_columns
 
 Columns: TypeAlias = Iterable[Hashable] | None
 
+# A numeric column with no more values than this may hold codes rather than quantities.
+MOST_CODES = 12
+
 
 class BaseDrift(OneToOneFeatureMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta):
     """A subclass learns its scales in `_learn` and moves the chosen columns in `_move`."""

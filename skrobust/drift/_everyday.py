@@ -4,10 +4,15 @@ import numpy as np
 
 from skrobust._support import check_number
 from skrobust._table import Table, TableLike
-from skrobust.drift._base import BaseDrift, Columns, chosen_columns, is_whole, per_column
+from skrobust.drift._base import (
+    MOST_CODES,
+    BaseDrift,
+    Columns,
+    chosen_columns,
+    is_whole,
+    per_column,
+)
 from skrobust.drift._noise import MissingDrift, NoiseDrift
-
-_MOST_CODES = 12
 
 
 class InflationDrift(BaseDrift):
@@ -153,7 +158,7 @@ def everyday_drifts(X: TableLike, exclude: Columns = None) -> dict[str, BaseDrif
     numeric = chosen_columns(table.schema, None, exclude)
     cells = table.values[:, numeric]
     n_values = np.array([len(np.unique(column[~np.isnan(column)])) for column in cells.T])
-    is_quantity = (n_values > _MOST_CODES) | ~is_whole(cells)
+    is_quantity = (n_values > MOST_CODES) | ~is_whole(cells)
     is_large = per_column(np.nanmax, np.abs(cells)) > 100
     is_spread = per_column(np.nanstd, cells) > np.abs(per_column(np.nanmean, cells)) / 4
     has_gaps = np.isnan(cells).any(axis=0)

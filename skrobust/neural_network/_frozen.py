@@ -22,11 +22,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from skrobust._support import stored_as
 from skrobust._table import Schema
 
 _CHUNK_CELLS = 1 << 20
 
 
+@stored_as("neural_network.Column")
 @dataclass(frozen=True, eq=False)
 class Column:
     """How one encoded cell becomes `width` inputs of the first layer.
@@ -119,6 +121,7 @@ def encode(columns: tuple[Column, ...], values: np.ndarray) -> np.ndarray:
     return np.hstack([column.encode(values[:, index]) for index, column in enumerate(columns)])
 
 
+@stored_as("neural_network.FrozenNetwork")
 @dataclass(frozen=True, eq=False)
 class FrozenNetwork:
     """One `Column` per column of `schema`, then dense layers with a ReLU between each two.

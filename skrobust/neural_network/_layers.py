@@ -4,8 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from skrobust._support import check_choice, check_number
-from skrobust.neural_network._codebook import check_search, expand, nearest, starting_codebook
-from skrobust.neural_network._cuts import MAX_BINS, STRATEGIES, even_shares, strategy_cuts
+from skrobust.neural_network._binning._codebook import (
+    check_search,
+    expand,
+    nearest,
+    starting_codebook,
+)
+from skrobust.neural_network._binning._cuts import MAX_BINS, STRATEGIES, even_shares, strategy_cuts
 
 
 class _BinningLayer(nn.Module):

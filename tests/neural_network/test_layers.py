@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from skrobust.neural_network import D1Layer, D2Layer, ThermometerLayer
-from skrobust.neural_network._dynamic import BatchCuts, LearningCodebook
+from skrobust.neural_network._training._dynamic import BatchCuts, LearningCodebook
 
 SEARCHES = ["tses", "des", "dcs"]
 

@@ -9,6 +9,7 @@ from scipy.optimize import nnls
 from scipy.special import chdtri, rel_entr
 
 from skrobust._learning import Sample, cuts_at, shares_below
+from skrobust._support import stored_as
 
 MIN_ROWS = 30
 # Dense in the tails, where a change of scale shows.
@@ -17,8 +18,9 @@ _STARTS, _STOPS = np.triu_indices(len(_LEVELS) + 1, k=1)
 _FALSE_COLUMNS = 0.01
 
 
+@stored_as("neural_network.DriftCheck")
 @dataclass(frozen=True, eq=False)
-class DriftCheck:
+class ClassDistributions:
     """Each class's distribution of each numeric column, at a grid and at the cut-points.
 
     Attributes
@@ -55,10 +57,15 @@ class DriftCheck:
         """Return the share of cells at or below each cut-point, under a mix of classes."""
         return np.einsum("fpc,fc->fp", self.at_cuts, self._among_present(mix))
 
-    def drifted(
+    def unexplained(
         self, cells: np.ndarray, false_alarms: float = 0.002
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return which columns have drifted, and the batch's likely mix of classes."""
+        """Return the columns that no mix of the classes explains, and the likeliest mix.
+
+        There are two thresholds, both with Bonferroni's correction. Some column must pass the
+        `alarm`, which an undrifted batch does with chance `false_alarms`. Only then is each column
+        judged by the lower threshold, `suspect`.
+        """
         n_columns = cells.shape[1]
         none = np.zeros(n_columns, dtype=bool), self.prior
         if len(cells) < MIN_ROWS:

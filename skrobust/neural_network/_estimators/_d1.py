@@ -8,17 +8,17 @@ import torch
 
 from skrobust._learning import Sample, extremes, quantiles
 from skrobust._support import check_flag
-from skrobust.neural_network._binned import DLayerClassifier
-from skrobust.neural_network._codebook import (
+from skrobust.neural_network._binning._codebook import (
     SKETCH_LEVELS,
     cells_of,
     check_search,
     descend,
     starting_codebook,
 )
-from skrobust.neural_network._columns import binned_columns, code_table
-from skrobust.neural_network._dynamic import BatchBinning, LearningCodebook
+from skrobust.neural_network._binning._columns import binned_columns, code_table
+from skrobust.neural_network._estimators._binned import DLayerClassifier
 from skrobust.neural_network._frozen import Column
+from skrobust.neural_network._training._dynamic import BatchBinning, LearningCodebook
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -1,8 +1,8 @@
 """The network without a binning layer."""
 
 from skrobust._learning import Sample
-from skrobust.neural_network._base import BaseNetClassifier
-from skrobust.neural_network._columns import scaled_column
+from skrobust.neural_network._binning._columns import scaled_column
+from skrobust.neural_network._estimators._base import BaseNetClassifier
 from skrobust.neural_network._frozen import Column
 
 

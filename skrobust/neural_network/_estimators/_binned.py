@@ -8,11 +8,12 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice, check_flag, check_number
-from skrobust.neural_network._base import BaseNetClassifier
-from skrobust.neural_network._columns import ENCODINGS, binned_columns, code_table
-from skrobust.neural_network._cuts import MAX_BINS
+from skrobust._table import TableLike
+from skrobust.drift import column_panels
+from skrobust.neural_network._binning._columns import ENCODINGS, binned_columns, code_table
+from skrobust.neural_network._binning._cuts import MAX_BINS
+from skrobust.neural_network._estimators._base import BaseNetClassifier
 from skrobust.neural_network._frozen import Column, spans
-from skrobust.neural_network._plot import plot_cut_points
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -32,7 +33,7 @@ class BinnedClassifier(BaseNetClassifier):
         return [np.empty(0) if skipped else column.cuts.copy() for column, skipped in columns]
 
     def plot_cut_points(
-        self, X: Any, features: Sequence[Hashable] | None = None, *, ax: Any = None
+        self, X: TableLike, features: Sequence[Hashable] | None = None, *, ax: Any = None
     ) -> np.ndarray:
         """Draw the stored cut-points over a histogram of each column of `X`.
 
@@ -48,8 +49,15 @@ class BinnedClassifier(BaseNetClassifier):
         -------
         ndarray of Axes
         """
-        schema = self._schema
-        return plot_cut_points(schema, schema.encode(X), self.cut_points_, features, ax)
+        values, cut_points = self._schema.encode(X), self.cut_points_
+        first = np.flatnonzero(~self._schema.is_categorical)[:12].tolist()
+        panels = column_panels(self._schema, features, first, ax)
+        for column, panel in panels:
+            panel.hist(values[~np.isnan(values[:, column]), column], bins=40, color="0.75")
+            for cut in cut_points[column]:
+                panel.axvline(cut, color="C0", linewidth=1)
+            panel.set_ylabel("rows")
+        return np.array([panel for _, panel in panels])
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -6,9 +6,9 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice, check_number
-from skrobust.neural_network._binned import BinnedClassifier
-from skrobust.neural_network._columns import snapped_column
-from skrobust.neural_network._cuts import STRATEGIES, training_cuts
+from skrobust.neural_network._binning._columns import snapped_column
+from skrobust.neural_network._binning._cuts import STRATEGIES, training_cuts
+from skrobust.neural_network._estimators._binned import BinnedClassifier
 from skrobust.neural_network._frozen import Column
 
 

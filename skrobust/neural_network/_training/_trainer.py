@@ -13,8 +13,9 @@ from torch import Tensor
 from torch.utils.data import Subset
 from tqdm.auto import tqdm
 
-from skrobust.neural_network._adversary import Adversary, IntervalBounds
-from skrobust.neural_network._batches import Batch, Epochs, Rows
+from skrobust._support import stored_as
+from skrobust.neural_network._training._adversary import Adversary, IntervalBounds
+from skrobust.neural_network._training._batches import Batch, Epochs, Rows
 
 # The share of the steps over which the threat grows to its full size. Met at once, it drives a
 # network to a constant.
@@ -41,6 +42,7 @@ class Run:
         return 1.0 if self.adversary is None else min(self.progress / _RAMP, 1.0)
 
 
+@stored_as("neural_network.StoppingAfterRamp")
 class StoppingAfterRamp(EarlyStopping):
     """Early stopping that waits until training has met the whole threat."""
 
@@ -49,6 +51,7 @@ class StoppingAfterRamp(EarlyStopping):
             super().on_epoch_end(net, **kwargs)
 
 
+@stored_as("neural_network.Trainer")
 class Trainer(NeuralNetClassifier):
     """A skorch net that takes first-layer inputs, with a lean step that still calls callbacks."""
 

@@ -9,8 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skrobust.neural_network._codebook_kernel import search_batch
-from skrobust.neural_network._cuts import even_shares, strategy_cuts
+from skrobust._support import stored_as
+from skrobust.neural_network._binning._codebook_kernel import search_batch
+from skrobust.neural_network._binning._cuts import even_shares, strategy_cuts
 
 
 class BatchBinning(nn.Module):
@@ -36,6 +37,7 @@ class BatchBinning(nn.Module):
         inputs[:, slice(None) if everywhere else self.positions] = codes.reshape(len(inputs), -1)
 
 
+@stored_as("neural_network.BatchCuts")
 class BatchCuts(BatchBinning):
     """D2: each batch has cut-points of its own."""
 
@@ -59,6 +61,7 @@ class BatchCuts(BatchBinning):
         self._write(block["inputs"].numpy(), cells, by_row)
 
 
+@stored_as("neural_network.LearningCodebook")
 class LearningCodebook(BatchBinning):
     """D1: the codebook is a parameter, which the network's optimizer moves."""
 

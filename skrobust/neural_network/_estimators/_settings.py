@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from skrobust._support import check_choice, check_flag, check_number
-from skrobust.neural_network._module import Network
-from skrobust.neural_network._trainer import StoppingAfterRamp, Trainer
+from skrobust.neural_network._training._module import Network
+from skrobust.neural_network._training._trainer import StoppingAfterRamp, Trainer
 from skrobust.threat import as_threat
 
 _SET_BY_FIT = ("module", "iterator", "dataset", "classes", "warm_start", "criterion__reduction")

@@ -15,15 +15,27 @@ from torch.utils.data import Subset
 
 from skrobust._learning import Sample
 from skrobust._support import generator_from
-from skrobust._table import Schema, Table, encode_labels, read_rows, read_training_rows, row_weights
-from skrobust.neural_network._adversary import Adversary, IntervalBounds, ProjectedGradient
-from skrobust.neural_network._batches import Rows
-from skrobust.neural_network._columns import category_column, flagging_missing
-from skrobust.neural_network._dynamic import BatchBinning
+from skrobust._table import (
+    Schema,
+    Table,
+    TableLike,
+    encode_labels,
+    read_rows,
+    read_training_rows,
+    row_weights,
+)
+from skrobust.neural_network._binning._columns import category_column, flagging_missing
+from skrobust.neural_network._estimators._settings import Settings
 from skrobust.neural_network._frozen import Column, FrozenNetwork
-from skrobust.neural_network._module import Network
-from skrobust.neural_network._settings import Settings
-from skrobust.neural_network._trainer import Trainer
+from skrobust.neural_network._training._adversary import (
+    Adversary,
+    IntervalBounds,
+    ProjectedGradient,
+)
+from skrobust.neural_network._training._batches import Rows
+from skrobust.neural_network._training._dynamic import BatchBinning
+from skrobust.neural_network._training._module import Network
+from skrobust.neural_network._training._trainer import Trainer
 from skrobust.threat import Region, TunableThreatMixin, resolve
 
 
@@ -68,7 +80,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         """
         return cls(**(cls._published | overrides))
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
         """Train the network. If that fails or is interrupted, the estimator is left unfitted.
 
         Parameters
@@ -90,7 +102,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
             raise
         return self
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return class probabilities.
 
         Parameters
@@ -103,7 +115,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         """
         return softmax(self._logits(X), axis=1)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the predicted label of each row of `X`.
 
         Parameters
@@ -134,7 +146,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         check_is_fitted(self)
         return self._network
 
-    def _pinned(self, X: Any) -> Self:
+    def _pinned(self, X: TableLike) -> Self:
         """Return a model that never re-bins, with the cut-points that `X` would get."""
         return self
 
@@ -154,7 +166,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
     def _trained_columns(self, sample: Sample, columns: tuple[Column, ...]) -> tuple[Column, ...]:
         return columns
 
-    def _logits(self, X: Any) -> np.ndarray:
+    def _logits(self, X: TableLike) -> np.ndarray:
         values = read_rows(self, X, self._schema)
         with np.errstate(over="ignore", invalid="ignore"):
             logits = self._network_for(values).logits(values)
@@ -166,7 +178,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         for name in [name for name in vars(self) if name.endswith("_") or name == "_network"]:
             delattr(self, name)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: TableLike, y: Any, sample_weight: Any) -> None:
         self._check_parameters()
         device = self._torch_device()
         rng = generator_from(self.random_state)

@@ -1,20 +1,19 @@
 """New cut-points for a fitted D2 network."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from skrobust._learning import Sample, extremes
-from skrobust.neural_network._columns import binned_column, code_table
-from skrobust.neural_network._cuts import strategy_cuts
-from skrobust.neural_network._drift_check import DriftCheck
+from skrobust._learning import Sample
+from skrobust._support import stored_as
+from skrobust.drift import DriftDetector
+from skrobust.neural_network._binning._columns import binned_column, code_table
+from skrobust.neural_network._binning._cuts import strategy_cuts
 from skrobust.neural_network._frozen import FrozenNetwork
-from skrobust.neural_network._segments import Segments
-
-_MOSTLY_TIED = 0.75
 
 
+@stored_as("neural_network.Rebinner")
 @dataclass(frozen=True, eq=False)
 class Rebinner:
     """What D2 keeps from training: `cuts` has a row for each of the `numeric` columns."""
@@ -23,15 +22,17 @@ class Rebinner:
     encoding: str
     numeric: np.ndarray
     cuts: np.ndarray
-    check: DriftCheck
-    segments: Segments
+    detector: DriftDetector
 
     @classmethod
     def of(cls, sample: Sample, cuts: np.ndarray, strategy: str, encoding: str) -> Self:
         numeric = np.flatnonzero(~sample.schema.is_categorical)
-        return cls(
-            strategy, encoding, numeric, cuts, DriftCheck.of(sample, cuts), Segments.of(sample)
-        )
+        return cls(strategy, encoding, numeric, cuts, DriftDetector.of(sample, cuts))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "check" in state:  # as release 0.1.0 stored it
+            state["detector"] = DriftDetector(state.pop("check"), state.pop("segments"), None)
+        vars(self).update(state)
 
     @property
     def n_bins(self) -> int:
@@ -44,26 +45,20 @@ class Rebinner:
         if not len(self.numeric):
             return {}
         cells = values if len(self.numeric) == values.shape[1] else values[:, self.numeric]
-        chosen, mix = ~np.isnan(cells).all(axis=0), self.check.prior
+        chosen, mix = ~np.isnan(cells).all(axis=0), self.detector.classes.prior
         if only_drifted:
-            chosen, mix = self.check.drifted(cells)
-            chosen &= ~self._overwritten(cells)
-            if chosen.any() and self.segments.explain(values, network):
-                return {}
+            chosen, mix = self.detector.diagnose(
+                values, network.schema, lambda rows: network.logits(rows).argmax(axis=1)
+            )
         chosen &= np.isfinite(self.cuts).any(axis=1)
         if not chosen.any():
             return {}
         # Each bin is given the share that it had in training, rather than an equal one. Otherwise a
         # value with many ties would change bins with the sampling noise.
-        shares = self.check.shares(mix).clip(1e-12, 1 - 1e-12)
+        shares = self.detector.classes.shares(mix).clip(1e-12, 1 - 1e-12)
         cuts = strategy_cuts(cells, self.strategy, shares)
         cuts = np.where(np.isfinite(self.cuts), cuts, self.cuts)
         return dict(zip(self.numeric[chosen].tolist(), cuts[chosen], strict=True))
-
-    def _overwritten(self, cells: np.ndarray) -> np.ndarray:
-        """Find columns set to one value, as for partial dependence. No drift in order does that."""
-        masses = np.diff(self.check.shares(self.check.prior), prepend=0, append=1)
-        return np.equal(*extremes(cells)) & (masses.max(axis=1) < _MOSTLY_TIED)
 
     def apply(self, network: FrozenNetwork, cuts: dict[int, np.ndarray]) -> FrozenNetwork:
         """Return the network with the given columns' cuts replaced."""

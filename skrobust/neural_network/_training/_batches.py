@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from skrobust.neural_network._dynamic import BatchBinning
 from skrobust.neural_network._frozen import Column, encode, spans
+from skrobust.neural_network._training._dynamic import BatchBinning
 from skrobust.threat import Region
 
 Batch = tuple[dict[str, Tensor], Tensor]

@@ -8,12 +8,13 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice
-from skrobust._table import read_rows
-from skrobust.neural_network._binned import DLayerClassifier
-from skrobust.neural_network._cuts import STRATEGIES, training_cuts
-from skrobust.neural_network._dynamic import BatchBinning, BatchCuts
+from skrobust._table import TableLike, read_rows
+from skrobust.drift import batch_warning
+from skrobust.neural_network._binning._cuts import STRATEGIES, training_cuts
+from skrobust.neural_network._binning._rebinning import Rebinner
+from skrobust.neural_network._estimators._binned import DLayerClassifier
 from skrobust.neural_network._frozen import Column, FrozenNetwork
-from skrobust.neural_network._rebinning import Rebinner
+from skrobust.neural_network._training._dynamic import BatchBinning, BatchCuts
 
 _TEST_BINS = ("auto", "batch", "train")
 
@@ -68,7 +69,7 @@ class D2Classifier(DLayerClassifier):
         "dynamic": True,
     }
 
-    def rebinned_columns(self, X: Any) -> np.ndarray:
+    def rebinned_columns(self, X: TableLike) -> np.ndarray:
         """Tell for each column whether ``predict(X)`` takes its cut-points from `X`.
 
         Parameters
@@ -84,7 +85,7 @@ class D2Classifier(DLayerClassifier):
         rebinned[list(self._new_cuts(values))] = True
         return rebinned
 
-    def adapt(self, X: Any) -> Self:
+    def adapt(self, X: TableLike) -> Self:
         """Return a copy that stores cut-points from the unlabelled rows `X`, and never re-bins.
 
         Use it to serve one row at a time after a drift. `X` should be a fair sample of the new
@@ -107,8 +108,13 @@ class D2Classifier(DLayerClassifier):
             self._with_cuts(self._rebinner.new_cuts(values, self._network, only_drifted=False))
         )
 
-    def _pinned(self, X: Any) -> Self:
+    def _pinned(self, X: TableLike) -> Self:
         return self._with_cuts(self._new_cuts(read_rows(self, X, self._schema)))
+
+    def _batch_dependence(self, X: TableLike) -> str | None:
+        """Return a warning if some cut-points for `X` come from `X` itself."""
+        names = [self._schema.name(column) for column in np.flatnonzero(self.rebinned_columns(X))]
+        return batch_warning(self, "cut-points", names) if names else None
 
     def _with_cuts(self, cuts: dict[int, np.ndarray]) -> Self:
         model = copy(self)

@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, linear, one_hot
 
 from skrobust.neural_network._frozen import Column, spans
-from skrobust.neural_network._module import Network
+from skrobust.neural_network._training._module import Network
 from skrobust.threat import Budget
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from skrobust.neural_network._dynamic import BatchBinning
+from skrobust._support import stored_as
+from skrobust.neural_network._training._dynamic import BatchBinning
 
 
+@stored_as("neural_network.Network")
 class Network(nn.Module):
     """Dense layers with ReLUs between them, initialised without torch's global generator."""
 

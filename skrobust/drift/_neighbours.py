@@ -1,0 +1,125 @@
+"""Judging a batch by whole rows: does aligning its columns make them look like training rows?
+
+Column by column, a segment of customers looks like a drift. Whole rows tell the two apart. After
+a drift that keeps each column's order, the aligned rows are distributed as the training rows are,
+so they lie as near to training rows as those lie to one another. The rows of a segment are near
+already, and aligning them makes combinations of cells that never occur.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from skrobust._support import stored_as
+from skrobust.drift._base import per_column
+from skrobust.drift._quantile_map import QuantileMap, class_weights
+
+_RANKED_ROWS = 2000  # of the batch, from which its quantiles are taken
+_MEASURED_ROWS = 500  # of those, whose neighbours are searched
+_MIX_ROUNDS = 4
+_STANDARD_ERRORS = 2.5
+
+
+class _Fit(NamedTuple):
+    """How like training rows some rows are: per row, the nearest one's log distance and label."""
+
+    distances: np.ndarray
+    labels: np.ndarray
+
+
+@stored_as("drift.Neighbours")
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """A distance between rows of numeric cells, and how far training rows usually are apart.
+
+    A cell's coordinate is ``asinh((x - centre) / spread)``, so that a long tail does not outweigh
+    the other columns. A missing cell is at the centre, and a constant column has infinite spread.
+
+    Attributes
+    ----------
+    centre, spread : ndarray of shape (n_columns,)
+    usual : ndarray
+        For some training rows, the distance to the nearest different one.
+    """
+
+    centre: np.ndarray
+    spread: np.ndarray
+    usual: np.ndarray
+
+    @classmethod
+    def of(cls, training: np.ndarray) -> Self:
+        centre = per_column(np.nanmedian, training)
+        spread = per_column(np.nanmean, np.abs(training - centre))
+        metric = cls(centre, np.where(spread > 0, spread, np.inf), np.empty(0))
+        distinct = _some_rows(training, len(training), distinct=True)
+        squares = metric._squared_distances(distinct[:_MEASURED_ROWS], distinct)
+        np.fill_diagonal(squares, np.inf)
+        return cls(metric.centre, metric.spread, np.sqrt(squares.min(axis=1)))
+
+    def judge(
+        self,
+        training: np.ndarray,
+        labels: np.ndarray,
+        batch: np.ndarray,
+        drifted: np.ndarray,
+        mix: np.ndarray,
+    ) -> np.ndarray | None:
+        """Return the mix of classes to align the `drifted` columns to, or None for a segment.
+
+        `mix` is the estimate from single columns, which cannot be trusted when most have drifted.
+        Its rivals are the shares of the neighbours' labels: of the rows as they are, and then of
+        the aligned rows in turn. A rival wins if it brings the rows clearly nearer.
+        """
+        unit = self.usual.mean()
+        if not 0 < unit < np.inf:
+            return mix
+        batch = _some_rows(batch, _RANKED_ROWS)
+        columns = np.flatnonzero(drifted & ~np.isnan(batch).all(0) & ~np.isnan(training).all(0))
+
+        def fit(mix: np.ndarray | None) -> _Fit:
+            rows = batch[:_MEASURED_ROWS].copy()
+            if mix is not None:
+                weights = class_weights(labels, mix)
+                for column in columns:
+                    align = QuantileMap.between(batch[:, column], training[:, column], weights)
+                    rows[:, column] = align(rows[:, column])
+            squares = self._squared_distances(rows, training)
+            return _Fit(np.log1p(np.sqrt(squares.min(1)) / unit), labels[squares.argmin(1)])
+
+        unaligned, first = fit(None), fit(mix)
+        best, voters = first, unaligned
+        for _ in range(_MIX_ROUNDS if len(mix) > 1 else 0):
+            votes = np.bincount(voters.labels, minlength=len(mix)) + 0.5
+            voters = fit(votes / votes.sum())
+            gains = first.distances - voters.distances
+            is_clear = gains.mean() > _STANDARD_ERRORS * _standard_error(gains)
+            if is_clear and voters.distances.mean() < best.distances.mean():
+                best, mix = voters, votes / votes.sum()
+        usual = np.log1p(self.usual / unit)
+        error = np.hypot(_standard_error(first.distances), _standard_error(usual))
+        aligning_distorts = first.distances.mean() - usual.mean() > _STANDARD_ERRORS * error
+        is_segment = aligning_distorts and unaligned.distances.mean() <= best.distances.mean()
+        return None if is_segment else mix
+
+    def _squared_distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            a, b = (
+                np.arcsinh(np.nan_to_num((x - self.centre) / self.spread)) for x in (rows, others)
+            )
+        squares = (-2 * a) @ b.T
+        squares += (a * a).sum(axis=1)[:, None]
+        squares += (b * b).sum(axis=1)
+        return np.maximum(squares, 0, out=squares)
+
+
+def _some_rows(cells: np.ndarray, most: int, distinct: bool = False) -> np.ndarray:
+    """Return a random choice of rows in random order, which is the same for any order given."""
+    keys = pd.util.hash_pandas_object(pd.DataFrame(cells, copy=False), index=False).to_numpy()
+    order = np.unique(keys, return_index=True)[1] if distinct else keys.argsort()
+    return cells[order[:most]]
+
+
+def _standard_error(values: np.ndarray) -> float:
+    return values.std() / np.sqrt(len(values))

@@ -1,0 +1,1 @@
+"""The scikit-learn classifiers. Each chooses its bins, and `_base` trains and predicts."""

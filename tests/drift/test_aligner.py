@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from pandas.testing import assert_frame_equal
+from scipy import stats
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from skrobust.drift import DriftAligner
+
+
+def population(n_rows, seed, mix=(1 / 3, 1 / 3, 1 / 3)):
+    """Three classes, in six columns that two hidden factors tie together."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(3, n_rows, p=mix)
+    factors = np.array([[0, 0], [4, 0], [1, 4]])[y] + rng.normal(size=(n_rows, 2))
+    loadings = np.array([[1, 0, 1, 1, -1, 2], [0, 1, 1, -1, 2, 1]])
+    return factors @ loadings + rng.normal(0, 0.3, (n_rows, 6)), y
+
+
+TRAINING, (X, y) = population(1200, 0), population(600, 1)
+
+
+@pytest.fixture(scope="module")
+def aligner():
+    return DriftAligner().fit(*TRAINING)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return LogisticRegression().fit(*TRAINING)
+
+
+@pytest.mark.parametrize("drift", [lambda x: x**5 + x + 300, lambda x: 0.5 * x, np.exp])
+def test_a_drift_that_keeps_order_is_undone(aligner, model, drift):
+    assert_array_equal(aligner.transform(drift(TRAINING[0])), TRAINING[0])
+    assert model.score(aligner.transform(drift(X)), y) > model.score(X, y) - 0.02
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        pytest.param(slice(None), id="all"),
+        pytest.param([3], id="one row"),
+        pytest.param([3, 4] * 100, id="copies"),
+        pytest.param(y == 1, id="one class"),
+        pytest.param((y == 2) | (np.arange(600) < 90), id="another mix"),
+        pytest.param(X[:, 0] > 2, id="one filter"),
+        pytest.param((X[:, 0] > 0.5) & (X[:, 1] < 0.5), id="two filters"),
+        pytest.param(X[:, 0] + 2 * X[:, 4] > 3, id="a score"),
+    ],
+)
+def test_choosing_rows_is_not_a_drift(aligner, rows, labelled):
+    aligner = aligner if labelled else DriftAligner().fit(TRAINING[0])
+    assert_array_equal(aligner.transform(X[rows]), X[rows])
+
+
+def test_a_drift_with_another_mix_of_classes_is_aligned_to_that_mix(aligner, model):
+    later, labels = population(600, 2, mix=(0.7, 0.2, 0.1))
+    drifted = later + 0.4 * X.std(axis=0)
+    blind = DriftAligner().fit(TRAINING[0]).transform(drifted)
+    assert model.score(aligner.transform(drifted), labels) > 0.9 > model.score(blind, labels)
+
+
+def test_the_order_of_rows_does_not_matter(aligner):
+    drifted, order = population(700, 2, (0.6, 0.3, 0.1))[0] + 1, np.arange(700)[::-1]
+    assert_array_equal(aligner.transform(drifted[order]), aligner.transform(drifted)[order])
+
+
+def test_the_report_names_and_measures_the_drifted_column(aligner):
+    drifted = X + np.array([0, 0, 2, 0, 0, 0])
+    report = aligner.report(drifted)
+    assert report.query("aligned")["feature"].tolist() == ["x2"]
+    assert_allclose(report["ks"], stats.ks_2samp(TRAINING[0], drifted).statistic)
+    assert_array_equal(np.delete(aligner.transform(drifted), 2, 1), np.delete(X, 2, 1))
+
+
+def test_adapt_returns_a_copy_that_serves_single_rows(aligner):
+    drifted = 3 * X + 50
+    adapted = aligner.adapt(drifted)
+    singly = np.vstack([adapted.transform(row[None]) for row in drifted[:20]])
+    assert_array_equal(singly, aligner.transform(drifted)[:20])
+    assert_array_equal(aligner.transform(drifted[:1]), drifted[:1])
+    assert_array_equal(adapted.adapt(X).transform(drifted), drifted)
+    assert_array_equal(adapted.fit(*TRAINING).transform(drifted[:1]), drifted[:1])
+    with pytest.raises(ValueError, match="at least 30 rows"):
+        aligner.adapt(X[:29])
+
+
+def test_tables_keep_their_categories_gaps_and_container(loans):
+    pl = pytest.importorskip("polars")
+    X, y = loans
+    drifted = X.assign(amount=X["amount"] * 10, age=X["age"] + 100)
+    assert_frame_equal(DriftAligner().fit(X, y).transform(drifted), X, check_dtype=False)
+    aligned = DriftAligner().fit(pl.from_pandas(X), y).transform(pl.from_pandas(drifted))
+    assert aligned["age"].equals(pl.from_pandas(X)["age"])
+    assert_frame_equal(DriftAligner().fit(X, y).transform(X), X)
+    categories = X.select_dtypes(exclude="number")
+    assert_frame_equal(DriftAligner().fit_transform(categories, y), categories)
+
+
+def test_flags_and_excluded_columns_stay():
+    def table(X, share, start):
+        steps = np.arange(len(X))
+        return (
+            pd.DataFrame(X)
+            .assign(flag=(steps % 10 < share) * 1, day=start + steps)
+            .rename(columns=str)
+        )
+
+    aligner = DriftAligner(exclude=["day"]).fit(table(TRAINING[0], 2, 0), TRAINING[1])
+    later = table(2 * X + 5, 8, 5000)
+    assert aligner.report(later)["aligned"].tolist() == [True] * 6 + [False] * 2
+
+
+def test_a_regression_target_is_ignored():
+    target = TRAINING[0] @ np.arange(6)
+    pipeline = make_pipeline(DriftAligner(), LinearRegression()).fit(TRAINING[0], target)
+    assert pipeline.score(X + 300, X @ np.arange(6)) > 0.97
+
+
+def test_the_plot_shows_the_drifted_column_first(aligner):
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    first, second, *_ = aligner.plot(X + np.array([0, 0, 2, 0, 0, 0]))
+    assert first.get_xlabel() == "x2"
+    assert [line.get_label() for line in first.lines] == ["training", "now", "aligned"]
+    assert len(second.lines) == 2
+    pyplot.close(first.figure)
