@@ -57,6 +57,7 @@ def rare():
 
 
 # Each is easy to learn, so a low score means a fault.
+NOT_MOVERS = {"DriftAligner", "MissingDrift"}  # one undoes moves, and the other makes gaps
 AWKWARD = {
     "long": lambda: make_blobs(20_000, centers=[[0, 0, 0], [4, 4, 0]], random_state=0),
     "3000 columns": wide,
@@ -103,7 +104,7 @@ def test_a_hundred_classes(kind):
     check_bounds(model, X, y, 0.001)
 
 
-@pytest.mark.parametrize("kind", TRANSFORMERS)
+@pytest.mark.parametrize("kind", [kind for kind in TRANSFORMERS if kind.__name__ not in NOT_MOVERS])
 @pytest.mark.parametrize("case", AWKWARD)
 def test_attacks_and_drifts_move_awkward_data(kind, case):
     X, y = AWKWARD[case]()

@@ -70,7 +70,8 @@ class Neighbours:
 
         `mix` is the estimate from single columns, which cannot be trusted when most have drifted.
         Its rivals are the shares of the neighbours' labels: of the rows as they are, and then of
-        the aligned rows in turn. A rival wins if it brings the rows clearly nearer.
+        the aligned rows in turn. A rival wins if it brings the rows clearly nearer. A free search
+        for the nearest mix does worse, since it crowds all rows into the densest class.
         """
         unit = self.usual.mean()
         if not 0 < unit < np.inf:

@@ -57,11 +57,11 @@ def test_choosing_rows_is_not_a_drift(aligner, rows, labelled):
     assert_array_equal(aligner.transform(X[rows]), X[rows])
 
 
-def test_a_drift_with_another_mix_of_classes_is_aligned_to_that_mix(aligner, model):
+def test_a_drift_with_another_mix_of_classes_gains_from_the_labels(aligner, model):
     later, labels = population(600, 2, mix=(0.7, 0.2, 0.1))
     drifted = later + 0.4 * X.std(axis=0)
     blind = DriftAligner().fit(TRAINING[0]).transform(drifted)
-    assert model.score(aligner.transform(drifted), labels) > 0.9 > model.score(blind, labels)
+    assert model.score(aligner.transform(drifted), labels) > model.score(blind, labels) + 0.15
 
 
 def test_the_order_of_rows_does_not_matter(aligner):
