@@ -14,7 +14,7 @@ from skrobust._table._estimator_input import (
     row_weights,
 )
 from skrobust._table._schema import Schema, positions_in
-from skrobust._table._table import Table
+from skrobust._table._table import Table, differs
 from skrobust._table._types import ReferenceLike, TableLike
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Table",
     "TableLike",
     "as_container",
+    "differs",
     "encode_labels",
     "is_numeric_array",
     "is_polars",

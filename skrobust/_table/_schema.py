@@ -56,12 +56,14 @@ class Schema:
         return f"column {index if self.names is None else self.names[index]!r}"
 
     def index(self, column: Hashable) -> int:
-        """Find a column by name or, failing that, by position."""
+        """Find a column by name, by position, or by the text that `name` gives for it."""
         if self.names is not None and column in self.names:
             return self.names.index(column)
         is_position = isinstance(column, Integral) and not isinstance(column, bool)
         if is_position and column in range(-self.n_columns, self.n_columns):
             return int(str(column)) % self.n_columns
+        if column in (spelled := list(map(self.name, range(self.n_columns)))):
+            return spelled.index(str(column))
         if self.names is None:
             known = f"the data have {self.n_columns} columns and no column names"
         else:

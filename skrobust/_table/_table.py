@@ -40,7 +40,8 @@ class Table:
 
         `rows` are the source rows that `values` stand for (positions, which may repeat); the
         default is all of them. Index, names and dtypes are kept, except that a column whose dtype
-        cannot hold its new values exactly becomes float64.
+        cannot hold its new values exactly is widened: numbers to float64, and booleans or text with
+        a blank to objects.
         """
         rows = slice(None) if rows is None else rows
         if is_numeric_array(self.source):
@@ -53,20 +54,26 @@ class Table:
             restored, write = self.source[rows].clone(), _write_polars
         else:
             restored, write = self.source[rows].astype(object), _write_array
-        clean = self.values[rows]
-        changed = (values != clean) & ~np.isnan(clean)
+        changed = differs(values, self.values[rows])
         for index in np.flatnonzero(changed.any(axis=0)).tolist():
             cells = np.flatnonzero(changed[:, index])
             write(restored, index, cells, self._decode(index, values[cells, index]))
-        if isinstance(self.source, np.ndarray) and self.source.dtype.kind in "bUS":
+        is_plain = isinstance(self.source, np.ndarray) and self.source.dtype.kind in "bUS"
+        if is_plain and not np.isnan(values).any():
             return restored.astype(self.source.dtype.kind.replace("b", "?"))
         return restored
 
     def _decode(self, index: int, values: np.ndarray) -> np.ndarray:
         known = self.schema.categories[index]
         if known is not None:
-            return np.array(known, dtype=object)[values.astype(np.intp)]
+            codes = np.nan_to_num(values, nan=-1).astype(np.intp)
+            return np.fromiter([*known, np.nan], object)[codes]
         return values.astype(self.dtypes[index]) if _holds(self.dtypes[index], values) else values
+
+
+def differs(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Tell which encoded cells differ. Two missing cells do not."""
+    return (values != others) & ((values == values) | (others == others))
 
 
 def _holds(dtype: np.dtype, values: np.ndarray) -> bool:
@@ -79,7 +86,7 @@ def _write_array(array: np.ndarray, index: int, cells: np.ndarray, new: np.ndarr
 
 
 def _write_pandas(frame: pd.DataFrame, index: int, cells: np.ndarray, new: np.ndarray) -> None:
-    column = frame.iloc[:, index]
+    column, is_blank = frame.iloc[:, index], pd.isna(new)
     if isinstance(column.dtype, pd.SparseDtype):  # its cells cannot be assigned to
         dense = column.sparse.to_dense().to_frame()
         _write_pandas(dense, 0, cells, new)
@@ -87,10 +94,17 @@ def _write_pandas(frame: pd.DataFrame, index: int, cells: np.ndarray, new: np.nd
         frame.isetitem(index, dense.iloc[:, 0].astype(dtype))
         return
     if isinstance(column.dtype, pd.CategoricalDtype):
-        added = [value for value in pd.unique(new) if value not in column.cat.categories]
+        added = [value for value in pd.unique(new[~is_blank]) if value not in column.cat.categories]
         column = column.cat.add_categories(added) if added else column
+    elif column.dtype == np.bool_ and is_blank.any():
+        column = column.astype(object)
     elif new.dtype == np.float64 and storage_dtype(frame, index) != np.float64:
-        column = column.astype("float64" if isinstance(column.dtype, np.dtype) else "Float64")
+        if isinstance(column.dtype, np.dtype):
+            column = column.astype("float64")
+        elif not _holds(storage_dtype(frame, index), new[~is_blank]):
+            column = column.astype("Float64")
+    if not isinstance(column.dtype, np.dtype) and is_blank.any():
+        new = np.where(is_blank, None, new)
     written = column.array.copy()
     written[cells] = pd.array(new, dtype=column.dtype)
     frame.isetitem(index, pd.Series(written, index=frame.index, dtype=column.dtype))
@@ -99,7 +113,15 @@ def _write_pandas(frame: pd.DataFrame, index: int, cells: np.ndarray, new: np.nd
 def _write_polars(frame: Any, index: int, cells: np.ndarray, new: np.ndarray) -> None:
     import polars as pl
 
-    column = frame.to_series(index)
-    written = pl.Series(new.tolist() if new.dtype == object else new)
-    dtype = written.dtype if new.dtype != object else column.dtype
-    frame.replace_column(index, column.cast(written.dtype).scatter(cells, written).cast(dtype))
+    column, is_blank = frame.to_series(index), pd.isna(new)
+    if is_blank.any():
+        is_kept = pl.Series(~np.isin(np.arange(len(column)), cells[is_blank]))
+        column = pl.select(pl.when(is_kept).then(column)).to_series().alias(column.name)
+        cells, new = cells[~is_blank], new[~is_blank]
+        if new.dtype != object and _holds(dtype := storage_dtype(frame, index), new):
+            new = new.astype(dtype)
+    if len(cells):
+        written = pl.Series(new.tolist() if new.dtype == object else new)
+        kept = written.dtype if new.dtype != object else column.dtype
+        column = column.cast(written.dtype).scatter(cells, written).cast(kept)
+    frame.replace_column(index, column)

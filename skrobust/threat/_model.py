@@ -1,6 +1,7 @@
 """The statement of a threat, and how it is passed as a parameter."""
 
-from collections.abc import Hashable, Mapping
+import math
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, Self, TypeAlias
 
@@ -9,39 +10,77 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from skrobust._support import check_choice, check_number
-from skrobust.threat._rules import AnyOf, Rule
+from skrobust.threat._formulas import parse
+from skrobust.threat._parts import as_list, parts_of, with_part
+from skrobust.threat._rules import AnyOf, Cost, Rule
+from skrobust.threat._wording import UNITS, in_words
 
 
 class ThreatModel(BaseEstimator):
     """What an attacker may do to a row.
 
     A threat is about the inputs of the object that it is used with: for a Pipeline, the raw
-    columns. All columns move at once and independently. A missing cell stays missing.
+    columns. `epsilon`, `features`, `erasable` and `bounds` say where each cell can go. All cells
+    move at once, unless `max_changes`, `budget`, `norm` or `constraints` limit them together.
+    A missing cell stays missing.
+
+    ``print(threat)`` states it in plain words. A search can tune any part of it, as in
+    ``threat__features__amount__down`` or ``threat__costs__amount__per_unit``.
 
     Parameters
     ----------
     epsilon : float, default=0.1
         How far a numeric column without a rule moves, either way. Other columns without a rule
         are fixed.
-    scale : {"range", "absolute"}, default="range"
-        The unit of `epsilon`: a share of the column's range in the reference data, or the
-        column's own unit.
+    scale : {"range", "std", "absolute"}, default="range"
+        The unit of `epsilon`: the column's range or standard deviation in the reference data, or
+        the column's own unit.
     features : dict, default=None
         An `Absolute`, `Relative`, `AnyOf` or `Fixed` rule per column name or position.
     attacked_classes : list, default=None
         The labels whose rows are attacked. None means all.
     bounds : (low, high) or dict, default=None
         Limits that no move crosses: two numbers, two sequences with a number per column, or a
-        dict from column to a pair. None stands for no limit. A clean cell that is out of bounds is
-        left where it is.
+        dict from column to a pair. None stands for no limit. A clean cell that is out of bounds may
+        stay, or move toward them.
+    max_changes : int, default=None
+        The most columns that may differ from the clean row.
+    costs : dict, default=None
+        A `Cost` per column. Other columns are free. Without a `budget` they limit nothing.
+    budget : float, default=None
+        The most that the attacker may spend on a row.
+    norm : {1, 2, inf}, default=inf
+        With 1 or 2, the numeric columns without a rule share one ball of radius `epsilon`, in
+        the units of `scale`.
+    integer : list, default=None
+        Numeric columns that hold whole numbers, and must still do so after a move. It needs no
+        rule, so such a column can share the ball of `norm`.
+    erasable : list, default=None
+        The columns that the attacker may leave blank. A blank is one change, at the fixed cost.
+    derived : dict, default=None
+        A formula per column that follows from others, as in ``{"monthly": "amount / months"}``.
+        The cell is recomputed when one of its inputs changes, and is no change of its own. A move
+        that leaves the formula undefined is not reachable.
+    constraints : list of str, default=None
+        Conditions that the attacker must keep true, as in ``["monthly <= 0.4 * income"]``. One
+        that a clean row already breaks does not bind that row, and a blank breaks none.
+
+    Notes
+    -----
+    Formulas have ``+ - * / **``, ``log``, ``exp``, ``sqrt``, ``abs``, ``min``, ``max``,
+    comparisons (also with a quoted category), ``and``, ``or`` and ``not``. Backticks quote a column
+    name, and the columns of an array are ``x0``, ``x1`` and so on. A formula is parsed and never
+    run as Python. It may have 2,000 characters and a depth of 100.
 
     Examples
     --------
     >>> from skrobust.threat import Absolute, AnyOf, Relative, ThreatModel
     >>> ThreatModel(0.05)
     ThreatModel(epsilon=0.05)
-    >>> credit = ThreatModel(0, attacked_classes=["bad"], features={
+    >>> credit = ThreatModel(0, attacked_classes=["bad"], max_changes=2, features={
     ...     "amount": Relative(0.1), "months": Absolute(6, integer=True), "purpose": AnyOf()})
+    >>> print(ThreatModel(0.05, max_changes=2))
+    each numeric column moves by up to 5% of its range; at most 2 columns change.
     """
 
     def __init__(
@@ -49,15 +88,49 @@ class ThreatModel(BaseEstimator):
         epsilon: float = 0.1,
         *,
         scale: str = "range",
-        features: Mapping[Hashable, Rule] | None = None,
-        attacked_classes: Any = None,
-        bounds: Any = None,
+        features: Mapping[Any, Rule] | None = None,
+        attacked_classes: Collection[Any] | None = None,
+        bounds: Sequence[Any] | Mapping[Any, Sequence[float | None]] | None = None,
+        max_changes: int | None = None,
+        costs: Mapping[Any, Cost] | None = None,
+        budget: float | None = None,
+        norm: float = math.inf,
+        integer: Collection[Hashable] | None = None,
+        erasable: Collection[Hashable] | None = None,
+        derived: Mapping[Any, str] | None = None,
+        constraints: Collection[str] | None = None,
     ) -> None:
         self.epsilon = epsilon
         self.scale = scale
         self.features = features
         self.attacked_classes = attacked_classes
         self.bounds = bounds
+        self.max_changes = max_changes
+        self.costs = costs
+        self.budget = budget
+        self.norm = norm
+        self.integer = integer
+        self.erasable = erasable
+        self.derived = derived
+        self.constraints = constraints
+
+    def __str__(self) -> str:
+        return in_words(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(vars(ThreatModel()) | state)  # older pickles lack some parameters
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters and, if `deep`, their parts, such as ``features__amount__down``."""
+        params = super().get_params(deep=False)
+        return params | parts_of(params) if deep else params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters or their parts, and return the threat. Given dicts are not written to."""
+        super().set_params(**{name: value for name, value in params.items() if "__" not in name})
+        for path in sorted((name for name in params if "__" in name), key=len):
+            super().set_params(**with_part(self.get_params(deep=False), path, params[path]))
+        return self
 
 
 ThreatLike: TypeAlias = ThreatModel | float
@@ -70,22 +143,37 @@ def as_threat(threat: Any) -> ThreatModel:
     if not isinstance(threat, ThreatModel):
         raise TypeError(f"threat must be a ThreatModel or a number, got {threat!r}.")
     check_number("The threat's budget epsilon", threat.epsilon)
-    check_choice("The threat's scale", threat.scale, ["range", "absolute"])
-    if not isinstance(threat.features, Mapping | None):
-        raise TypeError(f"features must be a dict of rules, got {threat.features!r}.")
-    for column, rule in (threat.features or {}).items():
-        if not isinstance(rule, Rule):
-            raise TypeError(
-                f"The rule for column {column!r} must be Absolute(...), Relative(...), AnyOf(...) "
-                f"or Fixed(), got {rule!r}."
-            )
-    attacked = threat.attacked_classes
-    if attacked is not None and not pd.api.types.is_list_like(attacked):
-        raise TypeError(f"attacked_classes must be a list of labels, got {attacked!r}.")
+    check_choice("The threat's scale", threat.scale, ["range", "std", "absolute"])
+    check_number("max_changes", threat.max_changes, integer=True, optional=True)
+    check_number("The threat's budget", threat.budget, optional=True)
+    if isinstance(threat.norm, bool) or threat.norm not in (1, 2, math.inf, "inf", None):
+        raise ValueError(f"norm must be 1, 2 or inf, got {threat.norm!r}.")
+    rules = "Absolute(...), Relative(...), AnyOf(...) or Fixed()"
+    _check_dict("features", threat.features, "rule", Rule, rules)
+    _check_dict("costs", threat.costs, "cost", Cost, "Cost(...)")
+    _check_dict("derived", threat.derived, "formula", str, "a string")
+    if threat.budget is not None and not threat.costs:
+        raise ValueError("A budget without costs limits nothing. Give costs={column: Cost(...)}.")
+    lists = {"integer": "columns", "erasable": "columns", "constraints": "formulas"}
+    for name, items in ({"attacked_classes": "labels"} | lists).items():
+        given = getattr(threat, name)
+        is_list = pd.api.types.is_list_like(given) and isinstance(given, Collection)
+        if given is not None and (not is_list or isinstance(given, Mapping)):
+            raise TypeError(f"{name} must be a list of {items}, got {given!r}.")
+    for text in [*(threat.derived or {}).values(), *as_list(threat.constraints)]:
+        parse(text)
     by_column = threat.bounds if isinstance(threat.bounds, Mapping) else {None: threat.bounds}
     for pair in by_column.values():
         read_bounds(pair)
     return clone(threat)
+
+
+def _check_dict(name: str, given: Any, item: str, kind: Any, expected: str) -> None:
+    if not isinstance(given, Mapping | None):
+        raise TypeError(f"{name} must be a dict of {item}s, got {given!r}.")
+    for column, value in (given or {}).items():
+        if not isinstance(value, kind):
+            raise TypeError(f"The {item} for column {column!r} must be {expected}, got {value!r}.")
 
 
 def read_bounds(pair: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -108,8 +196,9 @@ def reference_need(threat: ThreatModel) -> str | None:
     for column, rule in (threat.features or {}).items():
         if isinstance(rule, AnyOf) and rule.categories is None:
             return f"AnyOf() takes the categories of column {column!r} from reference data"
-    if threat.scale == "range" and threat.epsilon > 0:
-        return f"epsilon={threat.epsilon} is a share of each column's range in reference data"
+    if threat.scale != "absolute" and threat.epsilon > 0:
+        unit = UNITS[threat.scale]
+        return f"epsilon={threat.epsilon} is a share of each column's {unit} in reference data"
     return None
 
 

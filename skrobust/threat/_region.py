@@ -1,31 +1,50 @@
 """Where the attacker can take each row."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from skrobust._table import Table, differs
 from skrobust.threat._budget import Budget
+from skrobust.threat._cells import Cells
+from skrobust.threat._limits import Limit, count_limit
+from skrobust.threat._narrowing import Window, narrow
+from skrobust.threat._relations import append_derived
+from skrobust.threat._repair import keep_relations
+from skrobust.threat._spending import keep_limits, spend_best
+
+# In `at`, the middle of the shares stands for the blank, so that 0 and 1 remain the two ends.
+_BLANK_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False)
 class Region:
     """The set of encoded rows that each of `values` can be turned into.
 
-    It is a product over the columns. A cell reaches:
+    Each cell has a domain. It reaches:
 
     - nothing but itself, if it is missing or its row is not `attacked`;
-    - itself and ``budget.choices[column]``, in an `AnyOf` column (the limits are their hull);
-    - the whole numbers from `lower` to `upper`, where ``budget.integer``;
-    - otherwise every float64 from `lower` to `upper`, both included.
+    - itself and those `options` that the rule `allows`, in an `AnyOf` column;
+    - the whole numbers from `lower` to `upper`, in a `whole` column;
+    - otherwise every float64 from `lower` to `upper`, both included;
+    - and also NaN, where it is `erasable`.
 
-    The limits are computed on first use, so slice a large region before working on it.
+    A box is the product of these domains. Two kinds of coupling cut it down: `limits` on a sum of
+    per-column costs, and relations, which are derived columns and constraints. A derived cell has
+    no domain of its own, and `lower` and `upper` only bound it. It is the one kind of cell that can
+    be missing in `values` and yet reach a number.
+
+    The domains are computed on first use, so slice a large region before working on it.
     """
 
     budget: Budget
     values: np.ndarray
     attacked: np.ndarray
+    factors: np.ndarray | None = None  # per row, set by `scaled`
+    window: Window | None = None  # set by `narrowed`
 
     def __len__(self) -> int:
         return len(self.values)
@@ -35,55 +54,361 @@ class Region:
         by_position = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
         can_take = by_position and self.values.flags.c_contiguous
         values = self.values.take(rows, axis=0) if can_take else self.values[rows]
-        return type(self)(self.budget, values, self.attacked[rows])
+        budget = self.budget
+        if any(np.ndim(limit.total) for limit in self.limits):
+            budget = replace(budget, limits=tuple(limit.of_rows(rows) for limit in self.limits))
+        factors = None if self.factors is None else self.factors[rows]
+        window = None if self.window is None else self.window.of_rows(rows)
+        return type(self)(budget, values, self.attacked[rows], factors, window)
+
+    # The domain of each cell
+
+    @property
+    def clean(self) -> np.ndarray:
+        """The rows from which changes count: `values`, unless the region was narrowed."""
+        return self.values if self.window is None else self.window.clean
 
     @cached_property
-    def _limits(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.budget.interval(self.values, self.attacked)
+    def _ends(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.window is not None or self.budget.relations.derived:
+            return self.cells.lower, self.cells.upper
+        return self.budget.interval(self.values, self.attacked, factors=self.factors)
+
+    @cached_property
+    def cells(self) -> Cells:
+        """The hull of each cell, and whether NaN is among its values."""
+        if self.window is not None:
+            return self.window.cells
+        may_be_missing, columns = np.isnan(self.values), list(self.budget.erasable)
+        may_blank = self.attacked[:, None]
+        for limit in self.limits:
+            may_blank = may_blank & (limit.blank[columns] <= np.reshape(limit.ceiling, (-1, 1)))
+        may_be_missing[:, columns] |= may_blank
+        if not self.budget.relations.derived:
+            return Cells(*self._ends, may_be_missing)
+        ends = self.budget.interval(self.values, self.attacked, factors=self.factors)
+        cells = Cells(*ends, may_be_missing)
+        self.budget.relations._replace(constraints=()).bound(self.values, cells, self.whole)
+        return cells
 
     @property
     def lower(self) -> np.ndarray:
-        return self._limits[0]
+        return self._ends[0]
 
     @property
     def upper(self) -> np.ndarray:
-        return self._limits[1]
+        return self._ends[1]
 
-    def project(self, proposals: np.ndarray) -> np.ndarray:
-        """Return the nearest reachable rows. A NaN proposal leaves its cell as it was."""
+    def interval(self, columns: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return `lower` and `upper` in a slice or list of `columns`, if possible no others."""
+        derived = self.derived
+        if self.window is not None or derived[columns].any():
+            return self.lower[:, columns].copy(), self.upper[:, columns].copy()
+        return self.budget.interval(self.values[:, columns], self.attacked, columns, self.factors)
+
+    @cached_property
+    def erasable(self) -> np.ndarray:
+        """Which cells can hold a number, or did, and can also be NaN."""
+        if not self.budget.erasable and not self.budget.relations.derived:
+            return np.zeros(self.values.shape, dtype=bool)
+        return self.cells.may_be_missing & ~(np.isnan(self.clean) & np.isnan(self.lower))
+
+    @property
+    def movable(self) -> np.ndarray:
+        """Which columns can change at all, by a move, a blank or a formula."""
+        return self.budget.movable
+
+    @property
+    def whole(self) -> np.ndarray:
+        """Which columns move in whole numbers. `AnyOf` columns are not among them."""
+        return self.budget.integer
+
+    @property
+    def listed(self) -> np.ndarray:
+        """Which columns have `options`."""
+        return self._mask(list(self.budget.choices))
+
+    @property
+    def derived(self) -> np.ndarray:
+        """Which columns follow from others."""
+        return self._mask(self.budget.relations.columns)
+
+    def _mask(self, columns: list[int]) -> np.ndarray:
+        mask = np.zeros(self.values.shape[1], dtype=bool)
+        mask[columns] = True
+        return mask
+
+    def options(self, column: int) -> np.ndarray | None:
+        """Return the sorted values that an `AnyOf` column's cells may become; None for others."""
+        return self.budget.choices.get(column)
+
+    def allows(self, column: int, candidates: Any) -> np.ndarray:
+        """Tell which `candidates` lie in each cell's domain, as (n_rows, n_candidates).
+
+        `candidates` is one list for all rows, or one for each.
+        """
+        candidates = np.atleast_2d(np.asarray(candidates, dtype=np.float64))
+        lower, upper = self.interval([column])
+        allowed = (lower <= candidates) & (candidates <= upper)
+        if column in self.budget.choices and not self.derived[column]:
+            allowed &= self.budget.choices_of(column).allows(self.clean[:, column], candidates)
+        elif self.whole[column]:
+            allowed &= candidates == np.floor(candidates)
+        if np.isnan(candidates).any():
+            allowed |= np.isnan(candidates) & self.cells.may_be_missing[:, [column]]
+        return allowed
+
+    # Couplings
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        return self.budget.limits
+
+    @property
+    def prices(self) -> tuple[Limit, ...]:
+        """The costs of a threat that has no budget, as a limit with an infinite total."""
+        return self.budget.prices
+
+    @property
+    def has_relations(self) -> bool:
+        return self.budget.has_relations
+
+    @property
+    def is_box(self) -> bool:
+        """Whether there are no limits, relations or blanks."""
+        return self.budget.is_box
+
+    @property
+    def is_empty(self) -> np.ndarray:
+        """Which rows of a narrowed region surely have no valid point."""
+        return np.zeros(len(self), dtype=bool) if self.window is None else self.window.is_empty
+
+    def inputs_of(self, column: int) -> list[int]:
+        """Return the base columns behind a derived one; for a base column, itself."""
+        return self.budget.relations.behind([column])
+
+    def follow(self, points: np.ndarray) -> np.ndarray:
+        """Return a copy of `points` whose derived cells are recomputed."""
+        points = np.array(points)
+        self.budget.relations._replace(constraints=()).follow(self.clean, points)
+        return points
+
+    def broken_inputs(self, points: np.ndarray) -> np.ndarray:
+        """Mark the base cells behind each formula that a point violates or leaves undefined."""
+        relations, marked = self.budget.relations, np.zeros(points.shape, dtype=bool)
+        broken = relations.follow(self.clean, np.array(points))
+        for formula, rows in zip(relations.formulas, broken.T, strict=True):
+            if rows.any():
+                marked[:, relations.behind(formula.inputs)] |= rows[:, None]
+        return marked
+
+    # Other regions
+
+    def narrowed(
+        self, lower: np.ndarray, upper: np.ndarray, erasable: np.ndarray | None = None
+    ) -> Self:
+        """Return the part within the given limits, where only `erasable` cells may become blank.
+
+        NaN limits mean that a cell must be blank. The new `values` are the nearest to `clean` in
+        each cell's domain, and may break a coupling. See also `is_empty`.
+        """
+        is_blank = np.isnan(lower) | (True if erasable is None else erasable)
+        lower, upper, is_blank = np.broadcast_arrays(lower, upper, is_blank, self.values)[:3]
+        return self._within(Cells(lower, upper, is_blank), self.is_empty)
+
+    def _within(self, cells: Cells, is_empty: np.ndarray) -> Self:
+        values, window = narrow(self, cells, is_empty)
+        return replace(self, values=values, window=window)
+
+    def _under(self, budget: Budget, **changes: Any) -> Self:
+        """Return the region of another budget, within the window if there is one."""
+        region = replace(self, budget=budget, values=self.clean, window=None, **changes)
+        return region if self.window is None else region._within(self.cells, self.is_empty)
+
+    def relaxed(self) -> Self:
+        """Drop the relations: each derived cell moves freely within its hull. Limits stay."""
+        if not self.has_relations:
+            return self
+        derived = self.derived
+        gaps = np.flatnonzero(derived & self.erasable.any(axis=0)).tolist()
+        erasable = tuple(sorted([*self.budget.erasable, *gaps]))
+        budget = replace(self.budget, relations=type(self.budget.relations)(), erasable=erasable)
+        if not derived.any():
+            return replace(self, budget=budget)
+        # A free cell that is missing would stay so. Start it from a number that it reaches.
+        start = np.where(np.isnan(self.values), 0.0, self.values).clip(self.lower, self.upper)
+        start = np.where(np.isnan(self.lower), self.values, start)
+        values, clean = (np.where(derived, start, rows) for rows in (self.values, self.clean))
+        window = Window(clean, self.cells, self.is_empty)
+        return replace(self, budget=budget, values=values, window=window)
+
+    def hull(self) -> Self:
+        """Drop limits and relations: each cell moves on its own, from `lower` to `upper`."""
+        region = self.relaxed()
+        if not region.limits:
+            return region
+        window = Window(region.clean, region.cells, region.is_empty)
+        return replace(region, budget=replace(region.budget, limits=()), window=window)
+
+    def scaled(self, factor: Any) -> Self:
+        """Multiply the moves and the norm's radius by a number, or one per row.
+
+        Listed values and blanks have no size: they stay, except that at 0 nothing moves.
+        """
+        limits = tuple(
+            limit.with_total(limit.total * np.power(factor, limit.power))
+            if limit.name == "norm"
+            else limit
+            for limit in self.limits
+        )
+        factors = np.broadcast_to(np.asarray(factor, dtype=np.float64), len(self))
+        attacked = self.attacked & (factors > 0)
+        factors = np.where(factors > 0, factors, 1) * (1 if self.factors is None else self.factors)
+        return self._under(replace(self.budget, limits=limits), attacked=attacked, factors=factors)
+
+    def with_total(self, name: str, total: Any) -> Self:
+        """Set the total of the limit `name` to a number, or one per row."""
+        known = {"changes": count_limit(~self.derived, 0)}
+        known |= {limit.name: limit for limit in self.limits + self.prices}
+        if name not in known:
+            raise ValueError(f"The threat has no {name}s to limit.")
+        limits = [limit for limit in self.limits if limit.name != name]
+        prices = tuple(limit for limit in self.prices if limit.name != name)
+        limits.append(known[name].with_total(total))
+        return self._under(replace(self.budget, limits=tuple(limits), prices=prices))
+
+    def holding(self, columns: Any) -> Self:
+        """Keep some base `columns` as they are: they neither move nor become blank."""
+        return self._under(self.budget.holding(np.arange(self.values.shape[1])[columns].tolist()))
+
+    def in_whole_numbers(self, columns: np.ndarray) -> Self:
+        """Keep to whole numbers in the masked `columns`, unless they are listed or derived."""
+        budget, columns = self.budget, columns & ~self.listed & ~self.derived
+        low = np.where(columns, np.ceil(budget.low), budget.low)
+        high = np.where(columns, np.floor(budget.high), budget.high)
+        return self._under(replace(budget, integer=budget.integer | columns, low=low, high=high))
+
+    def with_derived(self, formulas: Mapping[Hashable, str], table: Table) -> Self:
+        """Append the columns that ``DerivedColumns(formulas)`` adds, with NaN where undefined.
+
+        `table` gives the categories of the rows. It may be the step's input or its output.
+        """
+        n_columns, names = self.values.shape[1], table.schema.names
+        schema = replace(
+            table.schema,
+            names=None if names is None else names[:n_columns],
+            categories=table.schema.categories[:n_columns],
+        )
+        schema, added, values = append_derived(formulas, schema, self.clean)
+        budget = self.budget.widened(schema).with_derived(added)
+        region = replace(self, budget=budget, values=values, window=None)
+        if self.window is None:
+            return region
+        padding = [(0, 0), (0, len(added))]
+        sides = zip(self.cells, (-np.inf, np.inf, True), strict=True)
+        cells = Cells(*(np.pad(side, padding, constant_values=fill) for side, fill in sides))
+        return region._within(cells, self.is_empty)
+
+    # Points
+
+    def into_domains(self, proposals: np.ndarray) -> np.ndarray:
+        """Move each cell to the nearest value of its own domain, without regard to couplings.
+
+        A NaN proposal blanks an erasable cell, and leaves another as it was.
+        """
         points = np.clip(proposals, self.lower, self.upper)
         np.copyto(points, self.values, where=np.isnan(points))
-        points[:, self.budget.integer] = np.rint(points[:, self.budget.integer])
-        for column, options in self.budget.choices.items():
-            wanted, own = points[:, column], self.values[:, column]
-            nearest = options[np.searchsorted((options[1:] + options[:-1]) / 2, wanted)]
-            is_closer = np.abs(nearest - wanted) < np.abs(own - wanted)
-            points[:, column] = np.where(is_closer, nearest, own)
+        points[:, self.whole] = np.rint(points[:, self.whole])
+        for column in self.budget.choices:
+            cells = (side[:, column] for side in (self.clean, points, self.lower, self.upper))
+            points[:, column] = self.budget.choices_of(column).nearest(*cells)
+        if self.budget.erasable:
+            points[self.cells.may_be_missing & (np.isnan(proposals) | np.isnan(self.lower))] = (
+                np.nan
+            )
         return points
+
+    def project(self, proposals: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
+        """Return reachable rows near `proposals`: in a box, the nearest.
+
+        Where a limit cannot pay for all changes, the cells of greatest `priority` are kept. By
+        default those are the ones that go furthest in their domain.
+        """
+        points = self.into_domains(proposals)
+        if self.limits:
+            points = keep_limits(self, points, priority)
+        return keep_relations(self, points) if self.has_relations else points
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether its point is reachable."""
-        same = (self.project(points) == points) | (np.isnan(points) & np.isnan(self.values))
-        return same.all(axis=1)
+        nearest = self.into_domains(points)
+        inside = ~self.is_empty
+        if self.has_relations:
+            inside &= ~self.budget.relations.follow(self.clean, nearest).any(axis=1)
+            inside &= self.cells.hold(nearest).all(axis=1)
+        for limit in self.limits:
+            inside &= limit.affords(self.clean, nearest)
+        return inside & ~differs(nearest, points).any(axis=1)
 
-    def at(self, shares: np.ndarray) -> np.ndarray:
-        """Map numbers from 0 to 1 onto each cell's reachable values, evenly."""
-        spread = self.upper - self.lower + self.budget.integer
-        points = self.lower + shares * spread
-        points[:, self.budget.integer] = np.floor(points[:, self.budget.integer])
-        shares = np.broadcast_to(shares, points.shape)
-        for column, options in self.budget.choices.items():
-            own = self.values[:, column]
-            n_options = len(options) + ~np.isin(own, options)
-            picked = np.minimum(shares[:, column] * n_options, n_options - 1).astype(np.intp)
-            points[:, column] = np.where(
-                picked < len(options), options.take(picked, mode="clip"), own
-            )
-        return np.clip(points, self.lower, self.upper, out=points)
+    def factor_needed(self, points: np.ndarray) -> np.ndarray:
+        """Return for reachable `points` the least factor by which `scaled` still contains each.
+
+        Listed values and blanks need any factor above 0, and count as 0.
+        """
+        budget, move = self.budget, points - self.clean
+        unit = np.where(move < 0, budget.down, budget.up)
+        unit = unit * np.where(budget.relative, np.abs(self.clean), 1)
+        unit = unit if self.factors is None else unit * self.factors[:, None]
+        has_size = (np.abs(move) > 0) & (unit > 0) & ~self.listed & ~self.derived
+        needed = np.divide(np.abs(move), unit, out=np.zeros(move.shape), where=has_size).max(axis=1)
+        for limit in self.limits:
+            if limit.name == "norm":
+                spent = limit.cost(self.clean, points).sum(axis=1)
+                share = np.divide(spent, limit.total, out=np.zeros(len(self)), where=spent > 0)
+                needed = np.maximum(needed, share ** (1 / limit.power))
+        # The division and the scaled region both round, so check the result and add what it lacks.
+        rows, slack = np.flatnonzero(needed > 0), np.finfo(np.float64).eps
+        while len(rows) and slack < 1:
+            rows = rows[~self[rows].scaled(needed[rows]).contains(points[rows])]
+            needed[rows] *= 1 + slack
+            slack *= 4
+        return needed
+
+    def at(self, shares: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
+        """Map numbers from 0 to 1 evenly onto each cell's domain, and then `project` them."""
+        lower, upper, shares = self.lower, self.upper, np.broadcast_to(shares, self.values.shape)
+        is_plain = self.is_box and self.window is None
+        if not is_plain:
+            from_middle = np.abs(shares - 0.5)
+            priority = from_middle if priority is None else priority
+            is_blank = self.erasable & (from_middle < _BLANK_SHARE / 2)
+            spread = (shares - _BLANK_SHARE * (shares > 0.5)) / (1 - _BLANK_SHARE)
+            shares = np.where(self.erasable, spread, shares)
+            reach = 1 + np.abs(self.values)  # the hull of a derived cell may be infinite
+            lower = np.where(np.isinf(lower), self.values - reach, lower)
+            upper = np.where(np.isinf(upper), self.values + reach, upper)
+        points = lower + shares * (upper - lower + self.whole)
+        points[:, self.whole] = np.floor(points[:, self.whole])
+        for column in self.budget.choices:
+            within = None if is_plain else (lower[:, column], upper[:, column])
+            choices = self.budget.choices_of(column)
+            points[:, column] = choices.at(self.clean[:, column], shares[:, column], within)
+        np.clip(points, lower, upper, out=points)
+        return points if is_plain else self.project(np.where(is_blank, np.nan, points), priority)
 
     def sample(self, rng: np.random.Generator) -> np.ndarray:
-        """Draw one reachable point per row, uniformly."""
-        return self.at(rng.random(self.values.shape))
+        """Draw one reachable point per row: in a box, uniformly."""
+        shares = rng.random(self.values.shape)
+        return self.at(shares, rng.random(shares.shape) if self.limits else None)
+
+    def best_moves(self, gains: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Return reachable rows with a large sum of `gains`, each for moving a cell to its target.
+
+        A part of a numeric move is taken to gain in proportion. The choice is the best one under
+        a count of changes or a norm alone, and greedy otherwise.
+        """
+        targets = np.where(gains > 0, self.into_domains(targets), self.values)
+        return self.project(spend_best(self, gains, targets) if self.limits else targets, gains)
 
     def storable(self, points: np.ndarray, dtypes: list[np.dtype]) -> np.ndarray:
         """Move reachable `points` to reachable neighbours that integer and float32 columns hold.

@@ -17,9 +17,7 @@ from skrobust._table import Table
 from skrobust._victim import Victim
 from skrobust._victim._gradient import Differentiable
 from skrobust.attacks import FGSM, PGD, DeepFool, LowProFool
-from skrobust.threat import Absolute, AnyOf, ThreatModel
-from skrobust.threat._budget import resolve
-from skrobust.threat._region import Region
+from skrobust.threat import Absolute, AnyOf, Region, ThreatModel, resolve
 from tests.attacks.conftest import fit_quietly, loan_pipeline, small_mlp, survivors
 
 GRADIENT_ATTACKS = [FGSM, PGD, DeepFool, LowProFool]

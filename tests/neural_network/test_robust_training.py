@@ -10,9 +10,7 @@ from skrobust.certify import certify
 from skrobust.neural_network import NetClassifier
 from skrobust.neural_network._training._adversary import IntervalBounds, ProjectedGradient
 from skrobust.neural_network._training._batches import Rows
-from skrobust.threat import Absolute, AnyOf, Relative
-from skrobust.threat._budget import resolve
-from skrobust.threat._region import Region
+from skrobust.threat import Absolute, AnyOf, Region, Relative, resolve
 
 CPU = torch.device("cpu")
 THREAT = ThreatModel(

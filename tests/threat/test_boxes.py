@@ -4,9 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skrobust._table import Table
-from skrobust.threat import Absolute, AnyOf, Fixed, Relative, ThreatModel
-from skrobust.threat._budget import resolve
-from skrobust.threat._region import Region
+from skrobust.threat import Absolute, AnyOf, Fixed, Region, Relative, ThreatModel, resolve
 
 CREDIT = ThreatModel(
     0.1,
@@ -85,7 +83,7 @@ def test_storable_points_keep_the_dtype_and_stay_reachable(dtype):
         (-0.1, "epsilon"),
         (np.inf, "epsilon"),
         ("0.1", "ThreatModel or a number"),
-        (ThreatModel(scale="std"), "scale"),
+        (ThreatModel(scale="mad"), "scale"),
         (ThreatModel(features={"salary": Fixed()}), "Unknown column 'salary'"),
         (ThreatModel(features={"age": 3}), "rule for column 'age'"),
         (ThreatModel(features={"purpose": Absolute(1)}), "column 'purpose' holds categories"),

@@ -1,0 +1,210 @@
+"""From the statement of a threat and reference data to a `Budget`."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from skrobust._table import Schema, Table
+from skrobust.threat._budget import Budget
+from skrobust.threat._choices import read_choices
+from skrobust.threat._formulas import is_boolean
+from skrobust.threat._limits import Limit, cost_limit, count_limit, norm_limit
+from skrobust.threat._model import (
+    ThreatModel,
+    as_threat,
+    missing_reference,
+    read_bounds,
+    reference_need,
+)
+from skrobust.threat._parts import as_list
+from skrobust.threat._relations import (
+    Relations,
+    read_constraint,
+    read_derived,
+    warn_of_disagreement,
+)
+from skrobust.threat._rules import Absolute, AnyOf, Relative, Rule
+
+
+def split_reference(reference: Any) -> tuple[Any, Any]:
+    """Split a ``reference=`` argument, which is X or ``(X, y)``, into X and y (or None)."""
+    if isinstance(reference, tuple) and len(reference) == 2 and np.ndim(reference[0]) == 2:
+        return reference
+    return reference, None
+
+
+def resolve(threat: Any, reference: Any, X: Any = None) -> Budget:
+    """Resolve a `threat` parameter against `reference`: a Table, X, ``(X, y)`` or None.
+
+    Without a reference, only the names and kinds of the columns of `X` are read, and a threat that
+    needs more is refused.
+    """
+    threat = as_threat(threat)
+    schema, values = _read_reference(split_reference(reference)[0], X)
+    derived = list(_by_index(threat.derived, schema, "formulas"))
+    _refuse_rules_on_derived(threat, schema, derived)
+    rules = _by_index(threat.features, schema, "rules")
+    schema = _with_written_categories(schema, rules if values is None else {}, derived)
+    units = _units(threat, schema, values, [*rules, *derived])
+    budget = _cell_moves(threat, schema, values, rules, units)
+    limits = _limits(threat, schema, units)
+    budget = replace(
+        budget,
+        erasable=tuple(_indexes(threat.erasable, schema)),
+        limits=tuple(limit for limit in limits if limit.total < math.inf),
+        prices=tuple(limit for limit in limits if limit.total == math.inf),
+    )
+    if derived or len(as_list(threat.constraints)):
+        budget = _with_relations(budget, threat, values, X)
+    return budget
+
+
+def _read_reference(reference: Any, X: Any) -> tuple[Schema, np.ndarray | None]:
+    if reference is None:
+        return Schema.of(X), None
+    table = reference if isinstance(reference, Table) else Table.of(reference)
+    if table.schema.names is not None or not hasattr(X, "columns"):
+        return table.schema, table.values
+    if len(X.columns) != table.schema.n_columns:
+        raise ValueError(f"X has {len(X.columns)} columns, the reference {table.values.shape[1]}.")
+    return replace(table.schema, names=tuple(X.columns)), table.values
+
+
+def _indexes(columns: Iterable[Any] | None, schema: Schema) -> list[int]:
+    return sorted(set(map(schema.index, as_list(columns))))
+
+
+def _by_index(entries: Mapping[Any, Any] | None, schema: Schema, kind: str) -> dict[int, Any]:
+    found = {}
+    for column, entry in (entries or {}).items():
+        if (index := schema.index(column)) in found:
+            raise ValueError(f"The threat has two {kind} for {schema.describe(index)}.")
+        found[index] = entry
+    return found
+
+
+def _refuse_rules_on_derived(threat: ThreatModel, schema: Schema, derived: list[int]) -> None:
+    by_column = ["features", "costs", "erasable", "integer"]
+    for name in by_column + ["bounds"] * isinstance(threat.bounds, Mapping):
+        for index in set(derived).intersection(_indexes(getattr(threat, name), schema)):
+            raise ValueError(
+                f"The derived {schema.describe(index)} follows its inputs, so it cannot have a "
+                f"rule of its own in `{name}`. To limit it, write a constraint."
+            )
+
+
+def _with_written_categories(schema: Schema, rules: dict[int, Rule], derived: list[int]) -> Schema:
+    """Add the categories that the data may lack, and `rules` list or a formula gives."""
+    for index, rule in rules.items():
+        if isinstance(rule, AnyOf) and schema.categories[index] is not None:
+            schema = schema.with_categories(index, [*(rule.categories or ()), *rule.targets])
+    for index in derived:
+        if is_boolean(schema.categories[index]):
+            schema = schema.with_categories(index, [False, True])
+    return schema
+
+
+def _units(
+    threat: ThreatModel, schema: Schema, values: np.ndarray | None, ruled: list[int]
+) -> np.ndarray:
+    """Return the unit of `epsilon` in each column; 0 where `epsilon` moves nothing."""
+    units = np.where(schema.is_categorical, 0.0, float(threat.epsilon > 0))
+    units[ruled] = 0
+    if threat.scale == "absolute" or not units.any():
+        return units
+    if values is None:
+        raise missing_reference(str(reference_need(threat)))
+    spread = np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))
+    if threat.scale == "std":
+        for index in np.flatnonzero(units * spread):
+            spread[index] = np.nanstd(values[:, index])
+    return units * spread
+
+
+def _cell_moves(
+    threat: ThreatModel,
+    schema: Schema,
+    values: np.ndarray | None,
+    rules: dict[int, Rule],
+    units: np.ndarray,
+) -> Budget:
+    """Return the budget of a threat in which each cell moves on its own."""
+    down, up = float(threat.epsilon) * units, float(threat.epsilon) * units
+    relative, integer = np.zeros((2, schema.n_columns), dtype=bool)
+    integer[_indexes(threat.integer, schema)] = True
+    for index in np.flatnonzero(integer & schema.is_categorical).tolist():
+        raise ValueError(f"`integer` needs numbers, but {schema.describe(index)} holds categories.")
+    low, high = _bounds(threat, schema)
+    derived = _indexes(threat.derived, schema)
+    low[derived], high[derived] = -np.inf, np.inf
+    listed = {}
+    for index, rule in rules.items():
+        if isinstance(rule, Absolute | Relative):
+            if schema.categories[index] is not None:
+                raise ValueError(
+                    f"{rule!r} needs numbers, but {schema.describe(index)} holds categories. "
+                    "Use AnyOf() or Fixed()."
+                )
+            down[index], up[index] = rule.down, rule.down if rule.up is None else rule.up
+            relative[index] = isinstance(rule, Relative)
+            integer[index] |= rule.integer
+        elif isinstance(rule, AnyOf):
+            if rule.categories is None and values is None:
+                raise missing_reference(str(reference_need(threat)))
+            seen = None if values is None else values[:, index]
+            listed[index] = read_choices(rule, schema, index, seen, (low[index], high[index]))
+            integer[index] = False
+    low, high = np.where(integer, np.ceil(low), low), np.where(integer, np.floor(high), high)
+    choices = {index: found.options for index, found in listed.items() if len(found.options)}
+    routes = {index: listed[index] for index in choices if listed[index].routes is not None}
+    attacked = None if threat.attacked_classes is None else tuple(threat.attacked_classes)
+    return Budget(schema, down, up, relative, integer, low, high, choices, attacked, routes or None)
+
+
+def _bounds(threat: ThreatModel, schema: Schema) -> tuple[np.ndarray, np.ndarray]:
+    low, high = np.full(schema.n_columns, -np.inf), np.full(schema.n_columns, np.inf)
+    if isinstance(threat.bounds, Mapping):
+        for column, pair in threat.bounds.items():
+            index = schema.index(column)
+            if schema.categories[index] is not None:
+                raise ValueError(f"bounds need numbers, but {schema.describe(index)} has none.")
+            low[index], high[index] = read_bounds(pair)
+        return low, high
+    for side, given in zip((low, high), read_bounds(threat.bounds), strict=True):
+        if given.shape not in [(), side.shape]:
+            raise ValueError(f"bounds has {given.size} values for {schema.n_columns} columns.")
+        np.copyto(side, given, where=~schema.is_categorical)
+    return low, high
+
+
+def _limits(threat: ThreatModel, schema: Schema, units: np.ndarray) -> list[Limit]:
+    limits = []
+    if threat.max_changes is not None:
+        counted = ~np.isin(np.arange(schema.n_columns), _indexes(threat.derived, schema))
+        limits.append(count_limit(counted, threat.max_changes))
+    if threat.costs:
+        total = math.inf if threat.budget is None else threat.budget
+        limits.append(cost_limit(_by_index(threat.costs, schema, "costs"), schema, total))
+    if threat.norm in (1, 2) and units.any():
+        limits.append(norm_limit(units, int(threat.norm), float(threat.epsilon)))
+    return limits
+
+
+def _with_relations(
+    budget: Budget, threat: ThreatModel, values: np.ndarray | None, X: Any
+) -> Budget:
+    schema = budget.schema if X is None else budget.schema.extended(X)
+    has_reference = values is not None
+    derived = read_derived(threat.derived or {}, schema, has_reference)
+    constraints = [
+        read_constraint(text, schema, has_reference) for text in as_list(threat.constraints)
+    ]
+    if derived:
+        values = schema.encode(X) if values is None else values
+        for column in derived:
+            warn_of_disagreement(column, schema, values)
+    budget = replace(budget, schema=schema, relations=Relations((), tuple(constraints)))
+    return budget.with_derived(derived)

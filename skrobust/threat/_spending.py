@@ -1,0 +1,172 @@
+"""How to spend the limits of a region: which moves to keep, and how much of each."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skrobust._table import differs
+from skrobust.threat._limits import Limit
+
+if TYPE_CHECKING:
+    from skrobust.threat._region import Region
+
+# Rounding can leave a shortened move just too dear. It is then shortened by these factors in turn.
+_RETREATS = (1, 1 - 1e-12, 1 - 1e-9, 1 - 1e-4, 0.5, 0)
+_BISECTIONS = 40
+
+
+def partway(region: "Region", start: np.ndarray, end: np.ndarray, share: Any) -> np.ndarray:
+    """Go a `share` of the way from `start` to `end`, and round whole columns toward `start`.
+
+    A blank or a listed value cannot be had in part. Such cells are those of `end`.
+    """
+    move = (end - start) * share
+    move[:, region.whole] = np.trunc(move[:, region.whole] * (1 + 1e-13))
+    points = np.clip(start + move, np.minimum(start, end), np.maximum(start, end))
+    return np.where(is_divisible(region, start, end) & (share < 1), points, end)
+
+
+def is_divisible(region: "Region", start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    return np.isfinite(end - start) & ~region.listed
+
+
+def keep_limits(region: "Region", points: np.ndarray, priority: np.ndarray | None) -> np.ndarray:
+    """Make `points` affordable in place: drop the least wanted changes, then shorten the rest."""
+    rows = np.flatnonzero(~_affords(region, points))
+    if not len(rows):
+        return points
+    part, wanted = region[rows], points[rows]
+    if priority is None:
+        start, move = part.values, wanted - part.values
+        reach = np.maximum(region.upper[rows] - start, start - region.lower[rows])
+        with np.errstate(invalid="ignore"):
+            priority = np.where(is_divisible(part, start, wanted), np.abs(move) / reach, 1)
+    else:
+        priority = priority[rows]
+    # A move that can be shortened costs only its fixed price for now.
+    can_shorten = is_divisible(part, part.values, wanted)
+    prices = [
+        np.where(can_shorten, _entry_price(limit, part, wanted), _extra(limit, part, wanted))
+        for limit in part.limits
+    ]
+    shares = _take_in_order(priority, prices, [], _rooms(part))
+    points[rows] = _shortened(part, np.where(shares > 0, wanted, part.values))
+    return points
+
+
+def spend_best(region: "Region", gains: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Choose among moves as in a fractional knapsack: by gain per share of the limits."""
+    can_shorten = is_divisible(region, region.values, targets)
+    prices, rates, rooms, weight = [], [], [], np.zeros(gains.shape)
+    for limit, room in zip(region.limits, _rooms(region), strict=True):
+        if limit.power == 1:
+            extra = _extra(limit, region, targets)
+            price = np.where(can_shorten, _entry_price(limit, region, targets), extra)
+            prices.append(price)
+            rates.append(extra - price)
+            rooms.append(room)
+            weight += extra / np.maximum(room, 1e-300)[:, None]
+    if prices:
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            shares = _take_in_order(gains / weight, prices, rates, rooms)
+        moved = partway(region, region.values, targets, shares)
+        targets, gains = np.where(shares > 0, moved, region.values), gains * shares
+    for limit in region.limits:
+        if limit.power == 2:
+            targets = _fill_ball(region, limit, gains, targets)
+    return targets
+
+
+def _affords(region: "Region", points: np.ndarray) -> np.ndarray:
+    return np.logical_and.reduce([limit.affords(region.clean, points) for limit in region.limits])
+
+
+def _rooms(region: "Region") -> list[np.ndarray]:
+    """Return what is left of each limit at `values`, which in a narrowed region cost something."""
+    if region.window is None:
+        return [np.full(len(region), limit.ceiling) for limit in region.limits]
+    spent = (limit.cost(region.clean, region.values).sum(axis=1) for limit in region.limits)
+    return [limit.ceiling - cost for limit, cost in zip(region.limits, spent, strict=True)]
+
+
+def _extra(limit: Limit, region: "Region", points: np.ndarray) -> np.ndarray:
+    """Return what each cell costs beyond its cost at `values`."""
+    cost = limit.cost(region.clean, points)
+    return cost if region.window is None else cost - limit.cost(region.clean, region.values)
+
+
+def _entry_price(limit: Limit, region: "Region", points: np.ndarray) -> np.ndarray:
+    """Return the fixed cost of the cells that `points` are the first to change."""
+    return limit.fixed * (differs(points, region.clean) & ~differs(region.values, region.clean))
+
+
+def _take_in_order(
+    priority: np.ndarray, prices: list[np.ndarray], rates: list[np.ndarray], rooms: list[np.ndarray]
+) -> np.ndarray:
+    """Go through each row's cells by `priority`, and return the share of each move that fits.
+
+    Per limit, a share s of a move costs ``price + s * rate`` out of the row's room.
+    """
+    has_cost = np.logical_or.reduce([cost > 0 for cost in prices + rates])
+    shares, rows = np.where(has_cost, 0.0, 1.0), np.arange(len(priority))
+    order = np.argsort(np.where(has_cost, -np.nan_to_num(priority), np.inf), axis=1, kind="stable")
+    price, room = np.array(prices), np.array(rooms)
+    rate = np.array(rates) if rates else np.broadcast_to(0.0, price.shape)
+    cheapest = np.where(has_cost, price, np.inf).min(axis=2)
+    for column in order.T[: has_cost.sum(axis=1).max(initial=0)]:
+        if not ((cheapest <= room).all(axis=0)).any():
+            break
+        left, per_share = room - price[:, rows, column], rate[:, rows, column]
+        fits = np.divide(left, per_share, out=np.ones(left.shape), where=per_share > 0)
+        share = np.where((left >= 0).all(axis=0), np.minimum(fits.min(axis=0), 1), 0)
+        shares[rows, column] = np.where(has_cost[rows, column], share, 1)
+        room = np.where(share > 0, np.maximum(left - share * per_share, 0), room)
+    return shares
+
+
+def _shortened(region: "Region", points: np.ndarray) -> np.ndarray:
+    """Shorten the moves that each limit charges by length, all by one factor, until they fit."""
+    start, can_shorten = region.values, is_divisible(region, region.values, points)
+    shares = np.ones(points.shape)
+    for limit, room in zip(region.limits, _rooms(region), strict=True):
+        extra = _extra(limit, region, points)
+        by_length = np.where(can_shorten, extra - _entry_price(limit, region, points), 0)
+        length_cost = by_length.sum(axis=1)
+        left = room - (limit.ceiling - limit.total) - (extra.sum(axis=1) - length_cost)
+        ratio = np.divide(left, length_cost, out=np.ones(len(left)), where=length_cost > 0)
+        # From the clean row a cost grows as share**power. From elsewhere it is at most linear.
+        share = ratio.clip(0, 1) ** (1 / limit.power if region.clean is start else 1)
+        shares = np.where(by_length > 0, np.minimum(shares, share[:, None]), shares)
+    found, rows = start.copy(), np.arange(len(points))
+    for retreat in _RETREATS:
+        part = region[rows]
+        tried = partway(part, part.values, points[rows], shares[rows] * retreat)
+        fits = _affords(part, tried)
+        found[rows[fits]], rows = tried[fits], rows[~fits]
+        if not len(rows):
+            break
+    return found
+
+
+def _fill_ball(
+    region: "Region", limit: Limit, gains: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """Maximise a linear gain over a box and an L2 ball.
+
+    A share s of a move gains ``s * gain`` and costs ``s**2 * cost``, so at the optimum
+    ``s = min(1, level * gain / cost)``, at the greatest level that is affordable.
+    """
+    cost = limit.cost(region.values, targets)
+    ratio = np.divide(gains, cost, out=np.zeros(cost.shape), where=(cost > 0) & (gains > 0))
+    ratio /= np.maximum(ratio.max(axis=1, keepdims=True), 1e-300)
+
+    def points_at(log_level: np.ndarray) -> np.ndarray:
+        shares = np.where(cost > 0, np.minimum(ratio * np.exp(log_level)[:, None], 1), 1)
+        return partway(region, region.values, targets, shares)
+
+    low, high = np.full(len(cost), -30.0), np.full(len(cost), 30.0)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        fits = limit.cost(region.clean, points_at(middle)).sum(axis=1) <= limit.total
+        low, high = np.where(fits, middle, low), np.where(fits, high, middle)
+    return points_at(low)
