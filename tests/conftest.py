@@ -1,5 +1,4 @@
 import os
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +6,6 @@ import pandas as pd
 import pytest
 
 os.environ.setdefault("MPLBACKEND", "Agg")
-# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C would wait forever.
-signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

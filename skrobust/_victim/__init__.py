@@ -5,8 +5,17 @@ from skrobust._victim._gradient import Differentiable, Gradient, NoGradientError
 from skrobust._victim._gradient_heads import is_skorch
 from skrobust._victim._linear import is_linear, linear_scores
 from skrobust._victim._pinned import pinned
-from skrobust._victim._preprocessing import Preprocessing, Reach, Stops, column_limits, piece_ends
-from skrobust._victim._steps import Kind
+from skrobust._victim._steps import (
+    Kind,
+    Partition,
+    Pieces,
+    Preprocessing,
+    Reach,
+    Stops,
+    Visits,
+    column_limits,
+    piece_ends,
+)
 from skrobust._victim._tree_readers import is_tree_model, read_trees
 from skrobust._victim._unwrap import UnsupportedModelError, defined_by, unwrap
 from skrobust._victim._view import Victim
@@ -17,11 +26,14 @@ __all__ = [
     "Gradient",
     "Kind",
     "NoGradientError",
+    "Partition",
+    "Pieces",
     "Preprocessing",
     "Reach",
     "Stops",
     "UnsupportedModelError",
     "Victim",
+    "Visits",
     "column_limits",
     "defined_by",
     "is_linear",

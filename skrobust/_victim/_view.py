@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skrobust._table import Table, positions_in, read_labels
 from skrobust._victim._pinned import pinned
-from skrobust._victim._preprocessing import Preprocessing
+from skrobust._victim._steps import Preprocessing
 from skrobust._victim._unwrap import unwrap
 
 

@@ -153,7 +153,7 @@ def _partitions(
             distinct, which = np.unique(np.concatenate(pairs), return_inverse=True)
             ends = np.tile(piece_ends(breaks, low, high), len(distinct))
             problems.append(np.vstack([ends, np.repeat(distinct, len(breaks) + 1)]))
-            is_plain &= (steps.kind[features] != Kind.LOOKUP).all()  # an encoder may give NaN
+            is_plain &= (steps.kind[features] < Kind.STEPWISE).all()  # an encoder may give NaN
             pending.append((column, low, high, breaks, which if is_plain else None))
     if problems:  # all columns at once, since each call to a Pipeline is slow
         *limits, pairs = np.hstack(problems)

@@ -7,7 +7,7 @@ import pytest
 from skrobust._support import last_double
 from skrobust._table import Table
 from skrobust._victim import UnsupportedModelError, Victim
-from skrobust._victim._bisect import last_before_crossing
+from skrobust._victim._steps._bisect import last_before_crossing
 from skrobust._victim._tree_readers import read_trees
 from tests.victim.models import TREE_MODELS, grid_data, hist, lightgbm, xgboost
 

@@ -1,0 +1,228 @@
+"""Follow each raw column through Pipelines, unions and single steps."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing  # public, despite its name
+
+from skrobust._table import Schema
+from skrobust._victim._steps._maps import ColumnMap, Inputs, Kind, encoded
+from skrobust._victim._steps._readers import is_declared, name_of, objection, read_step
+from skrobust._victim._unwrap import defined_by
+
+Transform = Callable[[Any], Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """One step in the history of a feature.
+
+    ``before(X)`` is the table that the step is given for raw rows `X`, and ``after(X)`` what it
+    returns. The feature passes from column ``map.position`` of the one to `output` of the other.
+    """
+
+    name: str
+    map: ColumnMap
+    output: int
+    before: Transform
+    after: Transform
+    input_kind: Kind
+    is_declared: bool = False
+
+
+class Unread(NamedTuple):
+    """Why a step was not read, and the raw columns that it sees. They must not move."""
+
+    reason: str
+    columns: frozenset[int]
+
+
+@dataclass(frozen=True, eq=False)
+class Lineage:
+    """The history of one feature: its raw `column`, and the `links` that shape it.
+
+    A feature that has passed a step without a reader has that step in `unread`. It may then
+    depend on several columns, and `column` is just one of them.
+    """
+
+    column: int
+    kind: Kind = Kind.IDENTITY
+    links: tuple[Link, ...] = ()
+    is_category: bool = False
+    unread: tuple[Unread, ...] = ()
+
+    @property
+    def takes_few_values(self) -> bool:
+        """Whether it is constant on each of finitely many pieces. No later step can alter that."""
+        return self.is_category or self.kind == Kind.STEPWISE
+
+    @property
+    def bends(self) -> bool:
+        maps = (link.map for link in self.links)
+        return not self.takes_few_values and any(m.bends or m.kind == Kind.MONOTONE for m in maps)
+
+    def then(self, link: Link) -> Self:
+        if self.unread:
+            return self
+        if self.takes_few_values:  # keep the step's name alone, for messages
+            return replace(self, links=(*self.links, replace(link, map=ColumnMap(0))))
+        kind = Kind.STEPWISE if link.map.kind == Kind.STEPWISE else max(self.kind, link.map.kind)
+        return replace(self, kind=kind, links=(*self.links, link))
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """The table at some point inside a Pipeline.
+
+    `compute` makes it from raw rows, `sample` is a few rows of it, and it has a column for each
+    of the `lineages`.
+    """
+
+    compute: Transform
+    sample: Any
+    lineages: list[Lineage]
+
+    @classmethod
+    def raw(cls, schema: Schema, sample: Any) -> Self:
+        lineages = [
+            Lineage(column) if known is None else Lineage(column, Kind.LOOKUP, is_category=True)
+            for column, known in enumerate(schema.categories)
+        ]
+        return cls(lambda X: X, sample, lineages)
+
+    def after(self, transform: Transform) -> Self:
+        """Return the next stage, with its lineages still to be filled in."""
+        sample = transform(deepcopy(self.sample))  # a step may write to what it is given
+        return type(self)(lambda X: transform(self.compute(X)), sample, [])
+
+
+def trace(steps: list[Any], stage: Stage) -> Stage:
+    """Return the stage after `steps`."""
+    for step in steps:
+        while defined_by(step, "__getattr__") == "sklearn.FrozenEstimator":
+            step = step.estimator
+        if step is not None and not (isinstance(step, str) and step == "passthrough"):
+            stage = _trace_step(step, stage)
+    return stage
+
+
+def with_own_encoding(stage: Stage, schema: Schema, name: str) -> list[Lineage]:
+    """Allow for a final estimator that looks up some of its inputs among categories of its own."""
+    lineages = list(stage.lineages)
+    for at, known in enumerate(schema.categories):
+        if known is not None:
+            map, kind = encoded(at, known), lineages[at].kind
+            lineages[at] = lineages[at].then(
+                Link(name, map, at, stage.compute, stage.compute, kind)
+            )
+    return lineages
+
+
+def _trace_step(step: Any, stage: Stage) -> Stage:
+    problem = objection(step)
+    owner = "" if problem or is_declared(step) else defined_by(step, "transform")
+    if owner in ("sklearn.Pipeline", "imblearn.Pipeline"):
+        return trace(
+            [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")], stage
+        )
+    result = stage.after(step.transform)
+    width, lineages = _width(result.sample), None
+    if owner in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
+        branches = list(_branches(step, stage))
+        if _overwrites_shared_input(branches, stage):
+            problem = "has a branch that writes to the columns that another branch reads"
+        else:
+            lineages = [output for branch in branches for output in _trace_branch(branch, stage)]
+    elif not problem and not all(lineage.unread for lineage in stage.lineages):
+        lineages = _trace_single(step, stage, result)
+    if lineages is not None and len(lineages) != width:
+        problem, lineages = f"has {width} outputs where {len(lineages)} were expected", None
+    if lineages is None:
+        reason = f"The step {name_of(step)} {problem or 'is not a known map of single columns'}"
+        lineages = [_mixture(stage.lineages, reason)] * width
+    return replace(result, lineages=lineages)
+
+
+def _trace_single(step: Any, stage: Stage, result: Stage) -> list[Lineage] | None:
+    names = list(stage.sample.columns) if hasattr(stage.sample, "columns") else None
+    maps = read_step(step, Inputs(len(stage.lineages), names, sparse.issparse(stage.sample)))
+    if maps is None:
+        return None
+    name, declared, lineages = name_of(step), is_declared(step), []
+    for output, map in enumerate(maps):
+        given = stage.lineages[map.position]
+        link = Link(name, map, output, stage.compute, result.compute, given.kind, declared)
+        lineages.append(given.then(link))
+    return lineages
+
+
+def _mixture(inputs: list[Lineage], reason: str) -> Lineage:
+    """Return the lineage of a feature that may depend on all of `inputs`, in any way."""
+    unread = tuple(dict.fromkeys(step for lineage in inputs for step in lineage.unread))
+    if columns := frozenset(lineage.column for lineage in inputs if not lineage.unread):
+        unread += (Unread(reason, columns),)
+    return Lineage(inputs[0].column, Kind.LOOKUP, unread=unread)
+
+
+class _Branch(NamedTuple):
+    """One of the steps that a union or a ColumnTransformer puts side by side."""
+
+    step: Any
+    select: Transform
+    positions: list[int]
+    is_weighted: bool
+
+
+def _branches(step: Any, stage: Stage) -> Iterator[_Branch]:
+    for name, inner, *key in getattr(step, "transformers_", None) or step.transformer_list:
+        select, positions = (lambda X: X), list(range(len(stage.lineages)))
+        if key:
+            select, positions = _selection(step, key[0], stage.sample)
+        if positions and not (isinstance(inner, str) and inner == "drop"):
+            yield _Branch(inner, select, positions, name in (step.transformer_weights or {}))
+
+
+def _selection(step: Any, key: Any, sample: Any) -> tuple[Transform, list[int]]:
+    """Find a ColumnTransformer's columns in its input, where their order may have changed."""
+    names = getattr(step, "feature_names_in_", None)
+    numbered = pd.DataFrame([range(step.n_features_in_)], columns=names)
+    positions = np.ravel(_safe_indexing(numbered, key, axis=1)).astype(int).tolist()
+    if names is not None and hasattr(sample, "columns"):
+        positions = pd.Index(sample.columns).get_indexer(names[positions]).tolist()
+    index = positions[0] if np.isscalar(key) else positions  # a text column comes as a vector
+    return lambda X: _safe_indexing(X, index, axis=1), positions
+
+
+def _trace_branch(branch: _Branch, stage: Stage) -> list[Lineage]:
+    selected = [stage.lineages[position] for position in branch.positions]
+    outputs = trace([branch.step], replace(stage.after(branch.select), lineages=selected)).lineages
+    if branch.is_weighted:
+        return [replace(output, kind=max(output.kind, Kind.AFFINE)) for output in outputs]
+    return outputs
+
+
+def _overwrites_shared_input(branches: list[_Branch], stage: Stage) -> bool:
+    """Tell whether a branch with ``copy=False``, or the like, alters what another one is given."""
+    n_readers = np.bincount([at for branch in branches for at in branch.positions], minlength=1)
+    for branch in branches:
+        if (n_readers[branch.positions] > 1).any() and hasattr(branch.step, "transform"):
+            given = deepcopy(stage.sample)
+            branch.step.transform(branch.select(given))
+            if not _as_frame(given).equals(_as_frame(stage.sample)):
+                return True
+    return False
+
+
+def _as_frame(X: Any) -> pd.DataFrame:
+    return pd.DataFrame(X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=object))
+
+
+def _width(X: Any) -> int:
+    """Count the columns of a table. A vector, such as a list of texts, is one column."""
+    shape = getattr(X, "shape", None) or np.array(X, dtype=object).shape
+    return shape[1] if len(shape) > 1 else 1
