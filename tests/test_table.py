@@ -1,11 +1,15 @@
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal as assert_polars_equal
+from sklearn.base import BaseEstimator
 
-from skrobust._table import Schema, Table, encode_labels, row_weights
+from skrobust._table import Schema, Table, encode_labels, read_rows, read_training_rows, row_weights
+from skrobust.threat import AnyOf, ThreatModel, resolve
 
 
 def swapped(table):
@@ -83,3 +87,96 @@ def test_balanced_weights_share_the_total_equally():
     classes, labels = encode_labels(["a", "a", "a", "b"], np.zeros((4, 1)))
     weights = row_weights([1, 2, 3, 2], "balanced", classes, labels)
     assert np.bincount(labels, weights) == pytest.approx([4, 4])
+
+
+KINDS = {
+    "int": [1, 2, 3],
+    "float": np.array([0.5, 1.5, 2.5], dtype=np.float32),
+    "bool": [True, False, True],
+    "text": ["a", "b", "a"],
+    "category": pd.Categorical(["a", "b", "a"]),
+    "decimal": [Decimal("1.10"), Decimal("2.20"), Decimal("0.07")],
+}
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda X: X,
+        lambda X: X.convert_dtypes(),
+        lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: pl.from_pandas(X).to_pandas(use_pyarrow_extension_array=True),
+        lambda X: X.to_numpy(),
+        lambda X: np.array(X.to_numpy().tolist()),
+        pl.from_pandas,
+    ],
+)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_blank_and_a_value_can_be_written_into_any_column(kind, convert):
+    table = Table.of(convert(pd.DataFrame({"a": KINDS[kind]})))
+    for values in (table.values[[1, 0, 2]] * [[1], [np.nan], [1]], table.values * np.nan):
+        restored = table.restore(values)
+        assert_array_equal(table.schema.encode(restored), values)
+        assert not np.isnan(Table.of(table.source).values).any()
+    assert (
+        np.asarray(table.restore(table.values[[1, 0, 2]]))[0, 0] == np.asarray(table.source)[1, 0]
+    )
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("first", [2**53, 2**62, Decimal("0.1"), Decimal("0.12345678901234567890")])
+def test_codes_that_floats_do_not_hold_come_back_exactly(container, first):
+    codes = [first + step for step in range(3)]
+    X = container(np.array(codes)[:, None].tolist() if container is np.array else {"a": codes})
+    budget = resolve(ThreatModel(0, features={0: AnyOf()}), X)
+    table = Table.of(X, budget.schema)
+    assert np.asarray(table.restore(budget.choices[0][::-1, None])).ravel().tolist() == codes[::-1]
+    plain = Table.of(X)
+    assert np.asarray(plain.restore(plain.values)).ravel().tolist() == codes
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, pl.DataFrame])
+def test_an_allowed_infinity_stays_and_is_refused_where_it_is_read(container):
+    table = Table.of(container(np.array([[1, np.inf], [2, 3]])), allow_infinity=True)
+    assert np.asarray(table.restore(table.values + 1)).tolist() == [[2, np.inf], [3, 4]]
+    table.require_finite([0])
+    with pytest.raises(ValueError, match="infinity in column"):
+        table.require_finite([0, 1])
+
+
+@pytest.mark.parametrize("labels", [[2, 7, 2], [True, False, True]])
+def test_numbers_in_an_object_array_are_labels(labels):
+    classes, codes = encode_labels(np.array(labels, dtype=object), np.zeros((3, 1)))
+    assert classes[codes].tolist() == labels
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("cells", [["1.5", "?", "3"], ["1,200", "900", " "], ["1", "2", "3"]])
+def test_numbers_that_are_text_are_warned_of(container, cells):
+    X = container({"age": cells, "size": [1.0, 2.0, 3.0], "doors": ["2", "4", "more"]})
+    for call in (lambda: resolve(0.1, X), lambda: read_training_rows(BaseEstimator(), X)):
+        with pytest.warns(UserWarning, match="'age' look numeric.*to_numeric") as caught:
+            call()
+        assert len(caught) == 1
+        assert "doors" not in str(caught[0].message)
+
+
+@pytest.mark.filterwarnings("error")
+def test_codes_that_are_declared_and_threats_of_size_zero_are_not_warned_of():
+    X = pd.DataFrame({"code": ["1", "2"], "size": [1, 2]})
+    resolve(ThreatModel(features={"code": AnyOf()}), X)
+    resolve(0, X.astype("category"))
+    for threat, rows in [(0.1, X.astype("category")), (ThreatModel(integer=[0]), X[["size"]])]:
+        with pytest.warns(UserWarning, match="Nothing can move"):
+            resolve(threat, rows)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_of_unknown_categories_is_warned_of():
+    X, model = pd.DataFrame({"code": pd.Categorical(["1", "2", "3"])}), BaseEstimator()
+    schema = read_training_rows(model, X).schema
+    read_rows(model, pd.DataFrame({"code": ["4"]}), schema)
+    with pytest.warns(UserWarning, match="3 of 3 values of column 'code' are unknown.*'1'"):
+        read_rows(model, X.astype(int), schema)
+    with pytest.warns(UserWarning, match="unknown categories"):
+        resolve(0, X, X.astype(int))

@@ -4,7 +4,13 @@ Inside the package, rows are one float64 matrix: a number stays itself, a catego
 in the `Schema`, and a missing cell is NaN.
 """
 
-from skrobust._table._containers import as_container, is_numeric_array, is_polars
+from skrobust._table._containers import (
+    as_container,
+    column_names,
+    is_numeric_array,
+    is_polars,
+    take_columns,
+)
 from skrobust._table._estimator_input import (
     MAX_CATEGORIES,
     encode_labels,
@@ -14,23 +20,35 @@ from skrobust._table._estimator_input import (
     row_weights,
 )
 from skrobust._table._schema import Schema, positions_in
+from skrobust._table._slips import (
+    NUMBERS_CURE,
+    looks_numeric,
+    warn_of_numbers_as_text,
+    warn_of_unknown_categories,
+)
 from skrobust._table._table import Table, differs
 from skrobust._table._types import ReferenceLike, TableLike
 
 __all__ = [
     "MAX_CATEGORIES",
+    "NUMBERS_CURE",
     "ReferenceLike",
     "Schema",
     "Table",
     "TableLike",
     "as_container",
+    "column_names",
     "differs",
     "encode_labels",
     "is_numeric_array",
     "is_polars",
+    "looks_numeric",
     "positions_in",
     "read_labels",
     "read_rows",
     "read_training_rows",
     "row_weights",
+    "take_columns",
+    "warn_of_numbers_as_text",
+    "warn_of_unknown_categories",
 ]

@@ -43,7 +43,22 @@ def column_of(X: Any, index: int) -> pd.Series:
         return X.iloc[:, index]
     if not is_polars(X):
         return pd.Series(X[:, index], copy=False)
-    return pd.Series(X.to_series(index).to_numpy(), copy=False)
+    series = X.to_series(index)
+    if series.dtype.is_integer() and series.null_count():  # as floats, large ones would be rounded
+        cells = series.fill_null(0).to_numpy()
+        return pd.Series(pd.arrays.IntegerArray(cells, series.is_null().to_numpy()))
+    return pd.Series(series.to_numpy(), copy=False)
+
+
+def take_columns(X: Any, indexes: list[int]) -> Any:
+    return X.iloc[:, indexes] if isinstance(X, pd.DataFrame) else X[:, indexes]
+
+
+def is_declared_categorical(X: Any, index: int) -> bool:
+    if is_polars(X):
+        polars = sys.modules["polars"]
+        return isinstance(X.dtypes[index], polars.Categorical | polars.Enum)
+    return isinstance(column_of(X, index).dtype, pd.CategoricalDtype)
 
 
 def storage_dtype(X: Any, index: int) -> np.dtype:

@@ -1,5 +1,6 @@
 """What every estimator does with the X, y and weights that it is given."""
 
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
@@ -13,23 +14,37 @@ from sklearn.utils.validation import validate_data
 
 from skrobust._table._containers import as_container
 from skrobust._table._schema import Schema
+from skrobust._table._slips import (
+    NUMBERS_CURE,
+    looks_numeric,
+    warn_of_numbers_as_text,
+    warn_of_unknown_categories,
+)
 from skrobust._table._table import Table
 
 MAX_CATEGORIES = 1000
+_NUMERIC_LABELS = {"integer", "boolean", "floating", "mixed-integer-float"}
 
 
 def read_training_rows(estimator: BaseEstimator, X: Any) -> Table:
     """Encode `X` in ``fit``, and set ``n_features_in_`` and ``feature_names_in_``."""
     table = Table.of(X)
     validate_data(estimator, table.source, skip_check_array=True)
+    rules = getattr(getattr(estimator, "threat", None), "features", None)
+    meant = list(map(table.schema.index, rules)) if isinstance(rules, Mapping) else []
+    warn_of_numbers_as_text(table.source, table.schema, meant)
     for index, known in enumerate(table.schema.categories):
         column = table.schema.describe(index)
         if known and isinstance(known[0], date | timedelta):
             raise TypeError(f"Dates are not features: drop {column} or convert it to numbers.")
         if known and len(known) > MAX_CATEGORIES:
+            cure = "Drop it if it is an identifier, or group its rare values."
+            cure = (
+                f"It looks numeric, but is text. {NUMBERS_CURE}" if looks_numeric(known) else cure
+            )
             raise ValueError(
                 f"There are {len(known)} categories in {column}, and the limit is "
-                f"{MAX_CATEGORIES}. Drop it if it is an identifier, or group its rare values."
+                f"{MAX_CATEGORIES}. {cure}"
             )
     return table
 
@@ -38,7 +53,11 @@ def read_rows(estimator: BaseEstimator, X: Any, schema: Schema) -> np.ndarray:
     """Encode `X` after ``fit``. A category not seen in training counts as missing."""
     X = as_container(X)
     validate_data(estimator, X, skip_check_array=True, reset=False)
-    return schema.encode(X)
+    values = schema.encode(X)
+    if (suspects := schema.is_categorical).any():
+        suspects[suspects] = np.isnan(values[:, suspects]).any(axis=0)
+        warn_of_unknown_categories(X, schema, suspects, "the training rows had")
+    return values
 
 
 def read_labels(y: Any, X: Any) -> np.ndarray:
@@ -47,6 +66,8 @@ def read_labels(y: Any, X: Any) -> np.ndarray:
     check_consistent_length(X, y)
     if pd.isna(y).any():
         raise ValueError("Input y contains NaN or another missing label.")
+    if y.dtype == object and pd.api.types.infer_dtype(y) in _NUMERIC_LABELS:
+        y = np.array(y.tolist())
     return y
 
 

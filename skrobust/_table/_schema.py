@@ -79,28 +79,34 @@ class Schema:
 
     def extended(self, X: Any) -> Self:
         """Append the categories that only `X` has, so that it encodes without loss."""
-        X = self._matching(X)
+        X = self.matching(X)
         schema = self
         for index in np.flatnonzero(self.is_categorical).tolist():
             schema = schema.with_categories(index, self._distinct(column_of(X, index), index))
         return schema
 
-    def encode(self, X: Any) -> np.ndarray:
+    def as_categories(self, X: Any, index: int) -> Self:
+        """Treat a numeric column of `X` as categories, which keep their values exactly."""
+        return self.with_categories(index, self._distinct(column_of(X, index), index))
+
+    def encode(self, X: Any, allow_infinity: bool = False) -> np.ndarray:
         """Return `X` as float64. An unknown category becomes NaN. The result may be `X` itself."""
-        X = self._matching(X)
+        X = self.matching(X)
         if is_numeric_array(X) and not self.is_categorical.any():
             values = np.asarray(X, dtype=np.float64)
         else:
             values = np.empty(X.shape, order="F")
             for index in range(self.n_columns):
                 values[:, index] = self._encode_column(column_of(X, index), index)
-        infinite = np.isinf(values)
-        if infinite.any():
-            column = self.describe(int(infinite.any(axis=0).argmax()))
-            raise ValueError(f"Input X contains infinity in {column}.")
+        if not allow_infinity and (infinite := np.isinf(values)).any():
+            raise self.infinity_error(int(infinite.any(axis=0).argmax()))
         return values
 
-    def _matching(self, X: Any) -> Any:
+    def infinity_error(self, index: int) -> ValueError:
+        return ValueError(f"Input X contains infinity in {self.describe(index)}.")
+
+    def matching(self, X: Any) -> Any:
+        """Return `X` as a container, or say how its columns differ from ours."""
         X = as_container(X)
         names = column_names(X)
         if names is not None and self.names is not None and names != self.names:
@@ -118,6 +124,8 @@ class Schema:
         known = self.categories[index]
         if known is None:
             try:
+                if column.dtype.kind == "O" and holds_decimals(column):
+                    column = column.astype(object).map(float, na_action="ignore")
                 return pd.to_numeric(column).to_numpy(np.float64, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"Expected numbers in {self.describe(index)}: {error}") from error
@@ -141,6 +149,10 @@ def positions_in(known: Iterable[Any], values: Any, absent: float) -> np.ndarray
     position = {value: code for code, value in enumerate(known)}
     codes, found = pd.factorize(values)
     return np.array([*(position.get(value, absent) for value in found.tolist()), absent])[codes]
+
+
+def holds_decimals(column: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(column, skipna=True) == "decimal"
 
 
 def _is_numeric(column: pd.Series) -> bool:

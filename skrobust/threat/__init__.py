@@ -2,7 +2,7 @@
 
 from skrobust._support import store_public_classes
 from skrobust.threat._budget import Budget as Budget
-from skrobust.threat._formulas import parse as parse
+from skrobust.threat._formulas import names_in as names_in
 from skrobust.threat._limits import Limit as Limit
 from skrobust.threat._model import ThreatLike as ThreatLike
 from skrobust.threat._model import ThreatModel
@@ -12,6 +12,7 @@ from skrobust.threat._model import missing_reference as missing_reference
 from skrobust.threat._model import reference_need as reference_need
 from skrobust.threat._region import Region as Region
 from skrobust.threat._relations import append_derived as append_derived
+from skrobust.threat._resolve import read_reference as read_reference
 from skrobust.threat._resolve import resolve as resolve
 from skrobust.threat._resolve import split_reference as split_reference
 from skrobust.threat._rules import Absolute, AnyOf, Cost, Fixed, Relative

@@ -62,6 +62,17 @@ class Budget:
         return movable
 
     @property
+    def can_move(self) -> bool:
+        """Whether the limits pay for any move or blank. A false answer is sure."""
+        down, up = (side[0] for side in self._paid_moves(slice(None)))
+        for size, paid in [(self.down, down), (self.up, up)]:
+            size = np.minimum(np.where(self.relative & (size > 0), np.inf, size), paid)
+            size[self.relations.columns] = 0
+            if (np.where(self.integer, np.floor(size * ROUNDING_SLACK), size) > 0).any():
+                return True
+        return bool(self.erasable or np.maximum(down, up)[list(self.choices)].any())
+
+    @property
     def has_relations(self) -> bool:
         return any(self.relations)
 

@@ -1,13 +1,24 @@
 """From the statement of a threat and reference data to a `Budget`."""
 
 import math
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from skrobust._table import Schema, Table
+from skrobust._table import (
+    NUMBERS_CURE,
+    Schema,
+    Table,
+    as_container,
+    looks_numeric,
+    take_columns,
+    warn_of_numbers_as_text,
+    warn_of_unknown_categories,
+)
 from skrobust.threat._budget import Budget
 from skrobust.threat._choices import read_choices
 from skrobust.threat._formulas import is_boolean
@@ -40,10 +51,10 @@ def resolve(threat: Any, reference: Any, X: Any = None) -> Budget:
     """Resolve a `threat` parameter against `reference`: a Table, X, ``(X, y)`` or None.
 
     Without a reference, only the names and kinds of the columns of `X` are read, and a threat that
-    needs more is refused.
+    needs more is refused. A Table is taken as it is: whoever made it has warned of its slips.
     """
     threat = as_threat(threat)
-    schema, values = _read_reference(split_reference(reference)[0], X)
+    schema, values = _schema_and_values(threat, split_reference(reference)[0], X)
     derived = list(_by_index(threat.derived, schema, "formulas"))
     _refuse_rules_on_derived(threat, schema, derived)
     rules = _by_index(threat.features, schema, "rules")
@@ -59,18 +70,50 @@ def resolve(threat: Any, reference: Any, X: Any = None) -> Budget:
     )
     if derived or len(as_list(threat.constraints)):
         budget = _with_relations(budget, threat, values, X)
+    _warn_if_nothing_moves(threat, budget)
     return budget
 
 
-def _read_reference(reference: Any, X: Any) -> tuple[Schema, np.ndarray | None]:
+def read_reference(threat: ThreatModel, reference: Any, X: Any = None) -> Table:
+    """Encode the rows from which a threat is to be resolved, with the names of `X` if need be."""
+    reference = as_container(reference)
+    return Table.under(_read_schema(threat, reference, X), reference, allow_infinity=True)
+
+
+def _read_schema(threat: ThreatModel, rows: Any, X: Any) -> Schema:
+    """Describe `rows`, and warn of numbers that are text."""
+    schema = _named(Schema.of(rows), X)
+    rules = _by_index(threat.features, schema, "rules")
+    warn_of_numbers_as_text(rows, schema, rules)
+    for index, rule in rules.items():
+        if isinstance(rule, AnyOf) and schema.categories[index] is None:
+            listed = [abs(int(value)) for value in rule.targets if isinstance(value, Integral)]
+            column = Table.of(take_columns(rows, [index]), allow_infinity=True)
+            if column.is_rounded(0) or max(listed, default=0) >= 2**53:
+                schema = schema.as_categories(rows, index)  # as floats, its codes would merge
+    return schema
+
+
+def _named(schema: Schema, X: Any) -> Schema:
+    if schema.names is not None or not hasattr(X, "columns"):
+        return schema
+    if len(X.columns) != schema.n_columns:
+        raise ValueError(f"X has {len(X.columns)} columns, the reference {schema.n_columns}.")
+    return replace(schema, names=tuple(X.columns))
+
+
+def _schema_and_values(
+    threat: ThreatModel, reference: Any, X: Any
+) -> tuple[Schema, np.ndarray | None]:
     if reference is None:
-        return Schema.of(X), None
-    table = reference if isinstance(reference, Table) else Table.of(reference)
-    if table.schema.names is not None or not hasattr(X, "columns"):
-        return table.schema, table.values
-    if len(X.columns) != table.schema.n_columns:
-        raise ValueError(f"X has {len(X.columns)} columns, the reference {table.values.shape[1]}.")
-    return replace(table.schema, names=tuple(X.columns)), table.values
+        return _read_schema(threat, as_container(X), X), None
+    if isinstance(reference, Table):
+        return _named(reference.schema, X), reference.values
+    table = read_reference(threat, reference, X)
+    if X is not None and X is not reference and (columns := table.schema.is_categorical).any():
+        X = table.schema.matching(X)
+        warn_of_unknown_categories(X, table.schema, columns, "the reference has")
+    return table.schema, table.values
 
 
 def _indexes(columns: Iterable[Any] | None, schema: Schema) -> list[int]:
@@ -144,9 +187,14 @@ def _cell_moves(
     for index, rule in rules.items():
         if isinstance(rule, Absolute | Relative):
             if schema.categories[index] is not None:
+                is_text = looks_numeric(schema.categories[index])
                 raise ValueError(
                     f"{rule!r} needs numbers, but {schema.describe(index)} holds categories. "
-                    "Use AnyOf() or Fixed()."
+                    + (
+                        f"Its numbers are text. {NUMBERS_CURE}"
+                        if is_text
+                        else "Use AnyOf() or Fixed()."
+                    )
                 )
             down[index], up[index] = rule.down, rule.down if rule.up is None else rule.up
             relative[index] = isinstance(rule, Relative)
@@ -203,8 +251,25 @@ def _with_relations(
         read_constraint(text, schema, has_reference) for text in as_list(threat.constraints)
     ]
     if derived:
-        values = schema.encode(X) if values is None else values
+        values = Table.of(X, schema, allow_infinity=True).values if values is None else values
         for column in derived:
             warn_of_disagreement(column, schema, values)
     budget = replace(budget, schema=schema, relations=Relations((), tuple(constraints)))
     return budget.with_derived(derived)
+
+
+def _warn_if_nothing_moves(threat: ThreatModel, budget: Budget) -> None:
+    """Warn if a threat asks for moves and gets none. One of size zero is what it says."""
+    rules = (threat.features or {}).values()
+    asks = threat.epsilon > 0 or any(
+        isinstance(rule, AnyOf)
+        or (isinstance(rule, Absolute | Relative) and (rule.down or rule.up))
+        for rule in rules
+    )
+    if asks and 0 not in (threat.max_changes, threat.budget) and not budget.can_move:
+        warnings.warn(
+            "Nothing can move under this threat, so every robust figure equals the clean one. "
+            "epsilon moves only numeric columns that vary and have no rule; a column of "
+            "categories or text moves only with an AnyOf rule, and a move must fit the budget.",
+            stacklevel=2,
+        )

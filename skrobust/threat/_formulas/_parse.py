@@ -69,6 +69,13 @@ def parse(text: str) -> ast.expr:
     return tree
 
 
+def names_in(text: str) -> set[str]:
+    """Return the names of the columns in a formula."""
+    nodes = list(ast.walk(parse(text)))
+    functions = {node.func for node in nodes if isinstance(node, ast.Call)}
+    return {node.id for node in nodes if isinstance(node, ast.Name) and node not in functions}
+
+
 def _too_deep(text: str) -> ValueError:
     return refusal(text, f"it is nested too deeply, and the limit is a depth of {MAX_DEPTH}")
 
