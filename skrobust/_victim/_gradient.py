@@ -26,7 +26,7 @@ class Gradient:
     """How a weighted sum of the logits follows each cell, to first order.
 
     `cells` is the derivative: zero for missing, fixed and `AnyOf` cells. For each `AnyOf` column,
-    `switches` has each row's most rewarding value, and the gain from writing it.
+    `switches` has each row's most rewarding value among those allowed, and the gain from it.
     """
 
     cells: np.ndarray
@@ -45,7 +45,7 @@ class Differentiable:
     """A victim's logits and their gradients, for points of the `region` of its table.
 
     Raises `NoGradientError` for a final estimator without a gradient, and after that
-    `UnsupportedModelError` for an opaque step.
+    `UnsupportedModelError` if a step that has no reader sees a moving column.
     """
 
     def __init__(self, victim: Victim, region: Region, straight_through: bool = True) -> None:
@@ -56,10 +56,11 @@ class Differentiable:
             )
         self._map = victim.preprocessing
         self._head, self._codes = head_of(victim.estimator, straight_through)
-        self._budget = budget = region.budget
+        self._map.require_accepted_moves(region)
         self.resolution = self._head.resolution
-        self._moves = budget.movable
-        self._moves[list(budget.choices)] = False
+        self._moves = region.movable & ~region.listed
+        listed = {column: region.options(column) for column in range(len(self._moves))}
+        self._options = {column: part for column, part in listed.items() if part is not None}
 
         source, kind = self._map.source, self._map.kind
         self._source = source if self._codes is None else source[self._codes.source]
@@ -68,8 +69,6 @@ class Differentiable:
         np.maximum.at(self._kinds, source, kind)
         self._kinds[~self._moves] = Kind.IDENTITY
         self._is_masked = (kind == Kind.STEPWISE) & (not straight_through)
-        for column in np.flatnonzero(self._kinds == Kind.LOOKUP).tolist():
-            self._map.listed_values(column, region)  # refuses moves that an encoder would reject
 
     def __call__(self, points: np.ndarray, rows: np.ndarray, region: Region) -> Evaluation:
         """Evaluate `points`, which stand for the table's `rows` and lie in their `region`.
@@ -79,8 +78,9 @@ class Differentiable:
         features = self._map.transform(points, rows)
         if (self._kinds > Kind.AFFINE).any():
             at, feature = np.nonzero(~np.isfinite(features))
-            cells = at, self._map.source[feature]
-            if not np.isnan(points[cells]).all():
+            present = ~np.isnan(points[at, self._map.source[feature]])
+            if present.any():
+                cells = at[present], self._map.source[feature[present]]
                 points[cells] = region.values[cells]
                 features = self._map.transform(points, rows)
         inputs = self._inputs(features)
@@ -121,8 +121,9 @@ class Differentiable:
             for column, (used, table) in self._choice_inputs.items():
                 part, own = by_input[:, used], points[:, column]
                 gains = part @ table.T - (part * inputs[:, used]).sum(axis=1, keepdims=True)
-                options, gain = self._budget.choices[column], gains.max(axis=1)
-                best = options[gains.argmax(axis=1)]
+                options = self._options[column]
+                gains[~region.allows(column, options)] = -np.inf
+                best, gain = options[gains.argmax(axis=1)], gains.max(axis=1)
                 helps = (gain > 0) & (best != own) & ~np.isnan(own)
                 switches[column] = np.where(helps, best, own), np.where(helps, gain, 0)
             return Gradient(cells, switches)
@@ -139,7 +140,7 @@ class Differentiable:
     def _choice_inputs(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Per `AnyOf` column, the inputs of the head that it feeds, and these at each choice."""
         tables = {}
-        for column, options in self._budget.choices.items():
+        for column, options in self._options.items():
             used = np.flatnonzero(self._source == column)
             if len(used) and not np.isnan(self._map.table.values[:, column]).all():
                 features = np.zeros((len(options), len(self._map.source)))
@@ -172,10 +173,10 @@ class Differentiable:
         width = region.upper - region.lower
         width = np.where(np.isinf(width), np.where(points == 0, 1, np.abs(points)), width)
         reach = width * np.where(self._kinds == Kind.MONOTONE, _SMOOTH_SECANT, _STEPWISE_SECANT)
-        reach = np.maximum(reach, self._budget.integer) * bends
+        reach = np.maximum(reach, region.whole) * bends
         rise, run = np.zeros((2, *features.shape))
         for side in (1, -1):
-            probes = region.project(points + side * reach)
+            probes = region.into_domains(points + side * reach)
             change = self._map.transform(probes, rows) - features
             defined = np.isfinite(change)
             rise += side * np.where(defined, change, 0)

@@ -65,27 +65,27 @@ def require_exact_codes(steps: "Preprocessing", columns: list[int]) -> None:
     for column in columns:
         links = (link for lineage in steps.lineages_of(column) for link in lineage.links)
         for link in {id(link.map): link for link in links if link.map.known}.values():
-            if (code := _unwritable(steps, column, link.map.known)) is not None:
+            if steps.table.is_rounded(column) or not _can_write(steps, column, link.map.known):
                 raise UnsupportedModelError(
-                    f"{link.name} looks up {code!r} in {steps.table.schema.describe(column)}, "
-                    "which float64 cannot hold (store such codes as text or as categories)"
+                    f"{link.name} looks up numbers in {steps.table.schema.describe(column)} that "
+                    "float64 cannot hold (give such codes AnyOf(), or store them as text)"
                 )
 
 
-def _unwritable(steps: "Preprocessing", column: int, codes: tuple[Any, ...]) -> Any:
-    """Return one of the codes that comes back as another value from float64, or else None."""
-    for code in codes:
-        if isinstance(code, int | np.integer) and abs(int(code)) >= _LARGEST_EXACT_INTEGER:
-            return code
+def _can_write(steps: "Preprocessing", column: int, codes: tuple[Any, ...]) -> bool:
+    """Tell whether each of the codes comes back as itself from float64."""
+    integers = (int(code) for code in codes if isinstance(code, int | np.integer))
+    if any(abs(code) >= _LARGEST_EXACT_INTEGER for code in integers):
+        return False
     inexact = [code for code in codes if float(code) != code]
     if not inexact:
-        return None
+        return True
     table = steps.table
     rows = np.full(len(inexact), np.isnan(table.values[:, column]).argmin())
     points = table.values[rows]
     points[:, column] = np.array(inexact, dtype=np.float64)
     written = np.asarray(table.restore(points, rows), dtype=object)[:, column]
-    return next((code for code, cell in zip(inexact, written, strict=True) if cell != code), None)
+    return written.tolist() == inexact
 
 
 def _probes(

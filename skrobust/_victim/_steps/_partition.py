@@ -7,17 +7,15 @@ import numpy as np
 
 from skrobust._support import batches
 from skrobust._victim._steps._bisect import find_crossings, last_that_holds
+from skrobust._victim._steps._listing import own_and_options, values_to_list
 from skrobust._victim._steps._maps import Kind
-from skrobust._victim._steps._pieces import Pieces, ragged_ranges
+from skrobust._victim._steps._pieces import Pieces
 from skrobust._victim._steps._stretches import Stretches, pair_with_stretches, split_at_breakpoints
-from skrobust._victim._unwrap import UnsupportedModelError
 from skrobust.threat import Region
 
 if TYPE_CHECKING:
     from skrobust._victim._steps._preprocessing import Preprocessing
 
-MAX_LISTED_VALUES = 2**16
-_FEW_VALUES = 256  # listing so many is cheaper than a bisection
 _CELLS_PER_BATCH = 2**22
 _LARGEST = float(np.finfo(np.float64).max)
 
@@ -46,7 +44,7 @@ class Partition:
         self.columns = steps.moving_columns(region)
         self._listed: dict[int, np.ndarray] = {}
         for column in self.columns:
-            if (values := self._values_to_list(column)) is not None:
+            if (values := values_to_list(steps, region, column)) is not None:
                 self._listed[column] = values
         self.is_plain = np.zeros(steps.table.schema.n_columns, dtype=bool)
         self.is_plain[[column for column in self.columns if column not in self._listed]] = True
@@ -76,7 +74,7 @@ class Partition:
         stretches = self._stretches[column].cut(self._sorted_cuts[1][start:stop])
         if (options := self._region.options(column)) is not None:
             # Each option stands alone. The rows' own values between them are grouped by stretch.
-            values = self._own_and_options(column)
+            values = own_and_options(self._region, column)
             is_option = np.isin(values, options)
             crosses_cut = np.diff(np.searchsorted(stretches.cuts, values)) > 0
             is_end = crosses_cut | is_option[:-1] | is_option[1:]
@@ -145,43 +143,6 @@ class Partition:
         own = self._region.values[:, column]
         start = np.append(own[np.isfinite(own)], 0.0)[0]
         return last_that_holds(is_computable, start, np.copysign(_LARGEST, limit))
-
-    def _own_and_options(self, column: int) -> np.ndarray:
-        own, options = self._region.values[:, column], self._region.options(column)
-        if self._region.clean is not self._region.values:
-            own = np.append(own, self._region.clean[:, column])
-        return np.union1d(own[~np.isnan(own)], [] if options is None else options)
-
-    def _values_to_list(self, column: int) -> np.ndarray | None:
-        """Return all that a column reaches, if that is little or a step must see each value."""
-        steps, region = self._steps, self._region
-        link = steps.link_that_needs_a_list(column)
-        if steps.table.schema.categories[column] is not None:
-            return self._own_and_options(column)
-        if region.options(column) is not None:
-            values = self._own_and_options(column)
-            return values if link or len(values) <= _FEW_VALUES else None
-        if link is None:
-            return None
-        spans = np.hstack(region.interval([column]))
-        lower, upper = np.unique(spans[spans[:, 0] <= spans[:, 1]], axis=0).T
-        if (lower == upper).all():
-            return lower
-        # Each span adds the whole numbers that the spans before it have not covered.
-        starts = np.maximum(lower, np.append(-np.inf, np.maximum.accumulate(upper)[:-1] + 1))
-        counts = np.maximum(upper - starts + 1, 0)
-        if region.whole[column] and counts.sum() <= MAX_LISTED_VALUES:
-            return ragged_ranges(starts, counts.astype(np.intp))[1]
-        moves = f"The threat moves {steps.table.schema.describe(column)} freely"
-        if link.map.only_known:
-            raise ValueError(
-                f"{moves}, but {link.name} takes only the values that it has seen. "
-                "Give the column AnyOf() or Fixed()."
-            )
-        raise UnsupportedModelError(
-            f"{moves}, but the step {link.name} must be asked about each value, which takes "
-            f"AnyOf() or at most {MAX_LISTED_VALUES} whole numbers"
-        )
 
 
 def _distinct(

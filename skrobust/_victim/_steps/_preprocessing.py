@@ -15,6 +15,7 @@ from skrobust._table import Table
 from skrobust._victim._features import input_schema, read_features
 from skrobust._victim._steps._bisect import find_crossings
 from skrobust._victim._steps._check import check_steps, require_exact_codes
+from skrobust._victim._steps._listing import values_to_list
 from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._partition import Partition
 from skrobust._victim._steps._reach import ReachMixin
@@ -117,8 +118,17 @@ class Preprocessing(ReachMixin):
         require_exact_codes(self, partition.columns)
         return partition
 
+    def require_accepted_moves(self, region: Region) -> None:
+        """Refuse free moves in a column whose encoder raises an error for unknown values."""
+        for column in self.moving_columns(region):
+            if (link := self.link_that_needs_a_list(column)) and link.map.only_known:
+                values_to_list(self, region, column)
+
     def check(self, region: Region) -> None:
-        """Probe the steps, and raise `UnsupportedModelError` if they are not as we read them."""
+        """Probe the steps, and raise `UnsupportedModelError` if they are not as we read them.
+
+        `region` must be that of all the table's rows.
+        """
         if self._steps:
             check_steps(self, region)
 
