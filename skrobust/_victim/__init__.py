@@ -1,10 +1,14 @@
 """One view of a fitted model: its final estimator, and what the steps before it do per column."""
 
-from skrobust._victim._ensemble import Ensemble
+from skrobust._victim import _libraries as _libraries
+from skrobust._victim._adapter import is_skorch
+from skrobust._victim._asking import ask, copy_of
+from skrobust._victim._cutoff import Cutoff
+from skrobust._victim._former import Ensemble, is_linear, is_tree_model, linear_scores, read_trees
 from skrobust._victim._gradient import Differentiable, Gradient, NoGradientError
-from skrobust._victim._gradient_heads import is_skorch
-from skrobust._victim._linear import is_linear, linear_scores
+from skrobust._victim._members import Member
 from skrobust._victim._pinned import pinned
+from skrobust._victim._probing import check_points, check_reading
 from skrobust._victim._steps import (
     Kind,
     Partition,
@@ -16,25 +20,34 @@ from skrobust._victim._steps import (
     column_limits,
     piece_ends,
 )
-from skrobust._victim._tree_readers import is_tree_model, read_trees
-from skrobust._victim._unwrap import UnsupportedModelError, defined_by, unwrap
-from skrobust._victim._view import Victim
+from skrobust._victim._unwrap import unwrap
+from skrobust._victim._vetting import UnsafeModelError, UnsupportedModelError, defined_by
+from skrobust._victim._view import Victim, as_classifier, check_threshold
 
 __all__ = [
+    "Cutoff",
     "Differentiable",
     "Ensemble",
     "Gradient",
     "Kind",
+    "Member",
     "NoGradientError",
     "Partition",
     "Pieces",
     "Preprocessing",
     "Reach",
     "Stops",
+    "UnsafeModelError",
     "UnsupportedModelError",
     "Victim",
     "Visits",
+    "as_classifier",
+    "ask",
+    "check_points",
+    "check_reading",
+    "check_threshold",
     "column_limits",
+    "copy_of",
     "defined_by",
     "is_linear",
     "is_skorch",

@@ -1,23 +1,14 @@
 """Final estimators as differentiable functions of their features."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.special import expit
 
-from skrobust._victim._linear import is_linear, linear_scores
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._adapter import adapter_for
+from skrobust.describe import DOUBLE, DenseNetwork, LinearMap
 
 Backward = Callable[[np.ndarray], np.ndarray]
-
-# Each activation, which may work in place, and its derivative in terms of its output.
-_ACTIVATIONS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
-    "identity": (lambda z: z, lambda a: 1),
-    "relu": (lambda z: np.maximum(z, 0, out=z), lambda a: a > 0),
-    "tanh": (lambda z: np.tanh(z, out=z), lambda a: 1 - a * a),
-    "logistic": (lambda z: expit(z, out=z), lambda a: a * (1 - a)),
-}
 
 
 class Head(Protocol):
@@ -32,16 +23,14 @@ class Head(Protocol):
 class DenseHead:
     """Dense layers. By hand this beats autograd, which also builds a graph and wraps each array."""
 
-    def __init__(
-        self, weights: Sequence[Any], biases: Sequence[Any], activation: str, dtype: Any
-    ) -> None:
-        self._weights = [np.ascontiguousarray(weight, dtype=dtype) for weight in weights]
-        self._biases = [np.asarray(bias, dtype=dtype) for bias in biases]
-        if self._weights[-1].shape[1] == 1:  # the second class's lead over the first
-            self._weights[-1] = np.pad(self._weights[-1], [(0, 0), (1, 0)])
-            self._biases[-1] = np.pad(self._biases[-1], (1, 0))
-        self._activate, self._slope = _ACTIVATIONS[activation]
-        self._dtype, self.resolution = dtype, float(np.finfo(dtype).eps)
+    def __init__(self, network: DenseNetwork) -> None:
+        # Our own networks were trained in float32, which is twice as fast and close enough.
+        in_double = network.columns is None and network.precision == DOUBLE
+        self._dtype = np.float64 if in_double else np.float32
+        self._weights = [np.ascontiguousarray(weight, self._dtype) for weight in network.weights]
+        self._biases = [bias.astype(self._dtype) for bias in network.biases]
+        self._activate, self._slope = network.activate, network.slopes
+        self.resolution = float(np.finfo(self._dtype).eps)
 
     def __call__(self, inputs: np.ndarray) -> tuple[np.ndarray, Backward]:
         signal, slopes = inputs.astype(self._dtype, copy=False), []
@@ -97,27 +86,18 @@ class ColumnCodes:
         return slopes
 
 
-def is_skorch(estimator: Any) -> bool:
-    return defined_by(estimator, "initialize_module").startswith("skorch.")
-
-
 def has_gradient(estimator: Any) -> bool:
-    is_mlp = defined_by(estimator) == "sklearn.MLPClassifier"
-    return hasattr(estimator, "_freeze") or is_skorch(estimator) or is_mlp or is_linear(estimator)
+    return adapter_for(estimator).has_gradient
 
 
 def head_of(estimator: Any, straight_through: bool) -> tuple[Head, ColumnCodes | None]:
     """Return the head of an estimator that `has_gradient`, and the codes before it."""
-    if hasattr(estimator, "_freeze"):
-        network = estimator._freeze()
-        head = DenseHead(network.weights, network.biases, "relu", np.float32)
-        return head, ColumnCodes(network, straight_through)
-    if is_skorch(estimator):
-        from skrobust.neural_network._skorch_gradient import SkorchHead  # loads torch
-
-        return SkorchHead(estimator), None
-    if is_linear(estimator):
-        weights, offsets = linear_scores(estimator)
-        return DenseHead([weights.T], [offsets], "identity", np.float64), None
-    layers = estimator.coefs_
-    return DenseHead(layers, estimator.intercepts_, estimator.activation, layers[0].dtype), None
+    adapter = adapter_for(estimator)
+    if (head := adapter.autograd()) is not None:
+        return head, None
+    network = adapter.describe(None).scores
+    if isinstance(network, LinearMap):
+        network = DenseNetwork(None, (network.weights.T,), (network.offsets,))
+    assert isinstance(network, DenseNetwork)
+    codes = None if network.columns is None else ColumnCodes(network, straight_through)
+    return DenseHead(network), codes

@@ -1,23 +1,34 @@
 """A model whose answer for a row does not depend on the rows that come with it."""
 
+import copy
 from typing import Any
 
-from sklearn.pipeline import make_pipeline
-
-from skrobust._victim._unwrap import unwrap
+from skrobust._victim._asking import ask
+from skrobust._victim._unwrap import branches_of
 
 
 def pinned(model: Any, X: Any) -> Any:
-    """Hold a D2 network, wrapped or not, at the cut-points that it uses for the clean rows `X`.
+    """Hold each part of `model` that adapts to its batch, as a D2 network does, as it is for `X`.
 
     The attacker owns one row, not the batch. Any other model is returned as it is.
     """
-    steps, estimator = unwrap(model)
-    if not hasattr(estimator, "_pinned"):
-        return model
-    for step in steps:
-        X = step.transform(X)
-    held = estimator._pinned(X)
-    if held is estimator:
-        return model
-    return make_pipeline(*steps, held) if steps else held
+    return pinned_with_caveats(model, X)[0]
+
+
+def pinned_with_caveats(model: Any, X: Any) -> tuple[Any, tuple[str, ...]]:
+    """Return `pinned`, and a sentence for each part that adapts to `X`."""
+    replacements: dict[int, Any] = {}
+    caveats = []
+    for branch in branches_of(model):
+        parts, given = [*branch.steps, branch.estimator], X
+        replacements |= {id(part): part for part in parts if id(part) not in replacements}
+        adapting = [at for at, part in enumerate(parts) if hasattr(part, "_pinned")]
+        for at, part in enumerate(parts[: max(adapting, default=-1) + 1]):
+            if at in adapting:
+                replacements[id(part)] = part._pinned(given)
+                caveats.append(getattr(part, "_batch_dependence", lambda _: None)(given))
+            if at < adapting[-1]:
+                given = ask(replacements[id(part)], "transform", given)
+    if any(id(held) != key for key, held in replacements.items()):
+        model = copy.deepcopy(model, replacements)  # copies the wrappers, around the given parts
+    return model, tuple(dict.fromkeys(filter(None, caveats)))

@@ -1,44 +1,144 @@
-"""Find the estimator that makes the decision inside searches, frozen models and pipelines."""
+"""Find the estimators that make the decision inside searches, Pipelines and other wrappers."""
 
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skrobust._victim._vetting import UnsupportedModelError as UnsupportedModelError
+from skrobust._victim._vetting import defined_by as defined_by
+from skrobust._victim._vetting import vet_methods, vet_overrides, vet_settings, words
+
+_FROZEN, _SEARCH = "sklearn.FrozenEstimator", "sklearn.BaseSearchCV"
+_PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
+_FIXED, _TUNED = "sklearn.FixedThresholdClassifier", "sklearn.TunedThresholdClassifierCV"
+_CALIBRATED, _VOTE = "sklearn.CalibratedClassifierCV", "sklearn.VotingClassifier"
+_SETTINGS = words("""
+    best_threshold_ calibrated_classifiers_ classes_ cv cv_results_ ensemble estimator estimator_
+    estimators estimators_ feature_names_in_ flatten_transform le_ method n_features_in_ n_jobs
+    named_estimators_ pos_label random_state refit response_method scoring store_cv_results
+    threshold thresholds verbose voting weights
+""")
 
 
-class UnsupportedModelError(TypeError, ValueError):
-    """A model or a step cannot be read exactly. The message names it, and what works instead."""
+class Branch(NamedTuple):
+    """One way from the rows to a final estimator.
 
-    def __init__(self, problem: str) -> None:
-        super().__init__(problem)
-        self.problem = problem
+    `wrappers` are the objects passed on the way, and `folds` those of a CalibratedClassifierCV,
+    both from the outside in. `weight` is the branch's share in the model's probabilities.
+    """
 
-    def __str__(self) -> str:
-        return (
-            f"{self.problem}, so nothing can be proven about this model. "
-            "skrobust.attacks.StrongestAttack works on any classifier, and gives an upper bound."
+    steps: list[Any]
+    estimator: Any
+    wrappers: list[Any]
+    folds: tuple[Any, ...] = ()
+    weight: float = 1.0
+
+    def then(self, inner: "Branch", weight: float = 1.0, *folds: Any) -> "Branch":
+        """Go on through this branch's estimator, which is itself a wrapper."""
+        return Branch(
+            self.steps + inner.steps,
+            inner.estimator,
+            [*self.wrappers, self.estimator, *inner.wrappers],
+            (*folds, *inner.folds),
+            weight * inner.weight,
         )
 
 
-def defined_by(model: Any, method: str = "predict") -> str:
-    """Name the class whose code runs as `method`, as in ``"sklearn.ForestClassifier"``.
+class Rule(NamedTuple):
+    """Of two classes, the one at `position` is chosen where its score is at least `threshold`."""
 
-    Unlike ``isinstance``, this needs no import, and is not fooled by a subclass that overrides it.
-    """
-    for owner in type(model).__mro__:
-        if method in vars(owner):
-            return f"{owner.__module__.partition('.')[0]}.{owner.__name__}"
-    return ""
+    threshold: float
+    method: str = "predict_proba"
+    position: int = 1
 
 
 def unwrap(model: Any) -> tuple[list[Any], Any]:
-    """Return the fitted transformers that a row passes, in order, and the final estimator."""
+    """Return the fitted transformers that a row passes, in order, and the estimator after them."""
+    return _trunk(model)[:2]
+
+
+def _trunk(model: Any) -> Branch:
+    """Pass the wrappers that leave their estimator's answers as they are."""
     steps: list[Any] = []
+    wrappers: list[Any] = []
     while True:
-        if defined_by(model, "__getattr__") == "sklearn.FrozenEstimator":
-            model = model.estimator
-        elif defined_by(model) == "sklearn.BaseSearchCV" and hasattr(model, "best_estimator_"):
-            model = model.best_estimator_
-        elif defined_by(model) in ("sklearn.Pipeline", "imblearn.Pipeline"):
+        if defined_by(model, "__getattr__") == _FROZEN:
+            inner = model.estimator
+        elif defined_by(model) == _SEARCH and hasattr(model, "best_estimator_"):
+            inner = model.best_estimator_
+        elif defined_by(model) in _PIPELINES:
             # Samplers act in fit alone.
             steps += [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
-            model = model.steps[-1][1]
+            inner = model.steps[-1][1]
         else:
-            return [step for step in steps if step not in (None, "passthrough")], model
+            return Branch([s for s in steps if s not in (None, "passthrough")], model, wrappers)
+        wrappers.append(model)
+        model = inner
+
+
+def branches_of(model: Any) -> list[Branch]:
+    """Open every wrapper of a fitted model. Its probabilities are a mean over the branches."""
+    trunk = _trunk(model)
+    wrapper, kind = trunk.estimator, defined_by(trunk.estimator)
+    if kind in (_FIXED, _TUNED):
+        inner = getattr(wrapper, "estimator_", wrapper.estimator)
+        return [trunk.then(branch) for branch in branches_of(inner)]
+    if kind == _CALIBRATED:
+        folds = wrapper.calibrated_classifiers_
+        inside = [(branches_of(fold.estimator), fold) for fold in folds]
+        if all(len(found) == 1 for found, _ in inside):  # else a calibrator bends a mean
+            return [trunk.then(found[0], 1 / len(folds), fold) for found, fold in inside]
+    if kind == _VOTE and wrapper.voting == "soft":
+        weights = np.array(wrapper._weights_not_none or [1] * len(wrapper.estimators_), float)
+        if (weights >= 0).all():
+            shares = zip(wrapper.estimators_, weights / weights.sum(), strict=True)
+            return [
+                trunk.then(b, share) for one, share in shares if share for b in branches_of(one)
+            ]
+    return [trunk]
+
+
+def is_vote(wrapper: Any) -> bool:
+    return defined_by(wrapper) == _VOTE
+
+
+def compares_probabilities(model: Any) -> bool:
+    """Tell whether a wrapper chooses the class with the greatest probability."""
+    return defined_by(_trunk(model).estimator) in (_CALIBRATED, _VOTE)
+
+
+def rule_of(model: Any) -> Rule | None:
+    """Return the cut-off that a wrapper applies, if one does."""
+    wrapper = _trunk(model).estimator
+    if (kind := defined_by(wrapper)) not in (_FIXED, _TUNED):
+        return None
+    method = wrapper.response_method
+    if method == "auto":
+        method = "predict_proba" if hasattr(wrapper, "predict_proba") else "decision_function"
+    if kind == _TUNED:
+        threshold, label = wrapper.best_threshold_, wrapper._curve_scorer._get_pos_label()
+    else:
+        threshold, label = wrapper.threshold, wrapper.pos_label
+    if isinstance(threshold, str):  # "auto"
+        threshold = 0.5 if method == "predict_proba" else 0.0
+    position = 1 if label is None else wrapper.classes_.tolist().index(label)
+    return Rule(float(threshold), method, position)
+
+
+def vet_wrapper(wrapper: Any) -> None:
+    """Refuse a wrapper that may do more to an answer than this module knows."""
+    kind = defined_by(wrapper)
+    if defined_by(wrapper, "__getattr__") == _FROZEN:
+        bases = type(wrapper).__mro__
+        if kind or "predict" in vars(wrapper):
+            raise UnsupportedModelError(f"This {type(wrapper).__name__} has a predict of its own")
+        vet_overrides(wrapper, bases[[base.__name__ for base in bases].index("FrozenEstimator") :])
+    elif kind == _SEARCH:  # searches differ in how they fit, so only the answers are watched
+        bases = type(wrapper).__mro__
+        for method in ("predict", "predict_proba", "decision_function"):
+            if defined_by(wrapper, method) != _SEARCH or method in vars(wrapper):
+                raise UnsupportedModelError(f"This {bases[0].__name__} has a {method} of its own")
+    else:
+        vet_methods(wrapper, [kind])
+        if kind not in _PIPELINES:
+            vet_settings(wrapper, _SETTINGS)

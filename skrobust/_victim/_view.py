@@ -2,16 +2,49 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from skrobust._support import check_choice
 from skrobust._table import Table, positions_in, read_labels
-from skrobust._victim._pinned import pinned
+from skrobust._victim._adapter import Adapter, adapter_for
+from skrobust._victim._asking import copy_of
+from skrobust._victim._cutoff import Cutoff, pull_back
+from skrobust._victim._members import Member, read_member, vet
+from skrobust._victim._pinned import pinned_with_caveats
 from skrobust._victim._steps import Preprocessing
-from skrobust._victim._unwrap import unwrap
+from skrobust._victim._unwrap import (
+    Branch,
+    Rule,
+    branches_of,
+    compares_probabilities,
+    is_vote,
+    rule_of,
+    unwrap,
+)
+from skrobust._victim._vetting import UnsupportedModelError
+from skrobust.describe import DOUBLE, SINGLE, Response
+from skrobust.threat import Region
+
+_METHODS = ["predict_proba", "decision_function"]
+_ABOVE_ONE_HALF = float(np.nextafter(0.5, 1))
+
+
+def as_classifier(model: Any) -> Any:
+    """Return `model`, or if it is a Booster, a view of it that answers as a classifier."""
+    return adapter_for(model).as_classifier()
+
+
+def check_threshold(threshold: Any) -> None:
+    """Require None, or a probability strictly between 0 and 1."""
+    if threshold is not None and not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
+        raise ValueError(
+            f"threshold must be a probability strictly between 0 and 1, or None, got {threshold!r}."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,61 +52,79 @@ class Victim:
     """Any fitted classifier, seen through rows that are encoded as those of `table` are.
 
     Methods take `values`, and the `rows` of the table that they stand for, as `Table.restore` does.
-    Only `preprocessing` can refuse a model: all else needs no more than ``predict``.
+    `predict` and `scores` need only the model's own methods, and never let it write to the rows.
+    `members`, and what follows from them, raise `UnsupportedModelError` for an unknown model.
 
     Attributes
     ----------
     model : object
-        What answers: the user's own object. If that is a D2 network, which may re-bin each call, it
-        is a copy that keeps the cut-points of the clean table.
+        What answers: the user's own object, or `as_classifier` of a Booster. If a part of it adapts
+        to each batch, as a D2 network does, it is a copy that is held as it is for the clean table.
     table : Table
-    steps : list
-        The fitted transformers before the final estimator; empty if there is no Pipeline.
-    estimator : object
-        The final estimator, out of any Pipeline, search and FrozenEstimator.
+    branches : list of Branch
+        The ways from the rows to a final estimator. There is one, unless the model is an average.
     classes : ndarray
+    threshold : float or None
+        The user's cut-off on the probability of the second class. It replaces the model's own rule.
+    caveats : tuple of str
+        What a user should be told about any result on this model and table.
     as_stored : bool
-        Passed on to `preprocessing`.
+        Whether the steps compute in the table's own dtypes, and not in float64.
     """
 
     model: Any
     table: Table
-    steps: list[Any]
-    estimator: Any
+    branches: list[Branch]
     classes: np.ndarray
+    threshold: float | None = None
+    caveats: tuple[str, ...] = ()
     as_stored: bool = False
 
     @classmethod
-    def of(cls, model: Any, table: Table) -> Self:
-        """Look at `model`, or say why it is no fitted classifier."""
-        estimator = unwrap(model)[1]
-        name = type(estimator).__name__
-        classes = getattr(estimator, "classes_", None)
-        if classes is None and isinstance(estimator, BaseEstimator):
-            check_is_fitted(estimator)
-        if classes is None or not hasattr(model, "predict"):
-            raise TypeError(f"Expected a fitted classifier with predict and classes_, got {name}.")
-        if isinstance(classes, list) and np.ndim(classes[0]):
-            raise TypeError(f"This {name} has several outputs; only one label a row is supported.")
-        model = pinned(model, table.source)
-        return cls(model, table, *unwrap(model), np.asarray(classes))
+    def of(cls, model: Any, table: Table, threshold: float | None = None) -> Self:
+        """Look at `model`, or say why it is no fitted classifier or cannot take the `threshold`."""
+        check_threshold(threshold)
+        answers = as_classifier(model)
+        classes = _classes_of(answers)
+        if threshold is not None and len(classes) != 2:
+            raise ValueError(f"A threshold needs two classes, but the model has {len(classes)}.")
+        if threshold is not None and not hasattr(answers, "predict_proba"):
+            raise ValueError(
+                f"A threshold is a cut-off on predict_proba, but {type(unwrap(model)[1]).__name__} "
+                "gives no probabilities. For a cut-off on decision_function, wrap the model in "
+                "FixedThresholdClassifier."
+            )
+        held, caveats = pinned_with_caveats(model, table.source)
+        answers = answers if held is model else held
+        victim = cls(answers, table, branches_of(held), classes, threshold, caveats)
+        if table.infinite:
+            table.require_finite(victim._columns_read())
+        return victim
 
-    @cached_property
-    def preprocessing(self) -> Preprocessing:
-        """The steps as a map per raw column. Raises `UnsupportedModelError` for an opaque step."""
-        return Preprocessing(self.steps, self.estimator, self.table, as_stored=self.as_stored)
+    @property
+    def steps(self) -> list[Any]:
+        """The fitted transformers before `estimator`; empty if there is no Pipeline."""
+        return self.branches[0].steps if len(self.branches) == 1 else unwrap(self.model)[0]
+
+    @property
+    def estimator(self) -> Any:
+        """The final estimator, out of all wrappers. Of an average, the wrapper that takes it."""
+        return self.branches[0].estimator if len(self.branches) == 1 else unwrap(self.model)[1]
+
+    # What the model answers
 
     @cached_property
     def predicted(self) -> np.ndarray:
         """`predict` of the clean rows, asked once. Do not write to it."""
         return self.predict()
 
-    def stored(self) -> Self:
-        """Return the view whose steps compute in the table's own dtypes, such as float32."""
-        return replace(self, as_stored=True)
-
     def labels(self, y: Any) -> np.ndarray:
-        """Return the position in `classes` of each of the table's labels; -1 for an unknown one."""
+        """Return the position in `classes` of each of the table's labels; -1 for an unknown one.
+
+        With None for `y`, the labels are the model's own answers.
+        """
+        if y is None:
+            return self.predicted
         y = read_labels(y, self.table.values)
         labels = self.positions(y)
         if labels.max() < 0:
@@ -85,27 +136,56 @@ class Victim:
 
     def predict(self, values: np.ndarray | None = None, rows: Any = None) -> np.ndarray:
         """Return positions in `classes`, by the model's own ``predict``. Default: clean rows."""
-        return self.predict_container(self._container(values, rows))
+        return self._decide(self._container(values, rows), are_clean=values is None)
 
     def predict_container(self, X: Any) -> np.ndarray:
         """Do the same for rows that are already in the user's container."""
-        return self.positions(np.ravel(self.model.predict(X)))
+        return self._decide(self._protected(X))
 
-    def scores(self, values: np.ndarray | None = None, rows: Any = None) -> np.ndarray:
-        """Return a score per class: probabilities, or else decision values, or else 0 and 1."""
-        X = self._container(values, rows)
-        if hasattr(self.model, "predict_proba"):
-            return np.asarray(self.model.predict_proba(X), dtype=np.float64)
-        if hasattr(self.model, "decision_function"):
+    def scores(
+        self, values: np.ndarray | None = None, rows: Any = None, method: str = "auto"
+    ) -> np.ndarray:
+        """Return a score per class, by the `method` "predict_proba" or "decision_function".
+
+        With two classes, decision values are minus the model's and the model's. "auto" takes
+        probabilities, or else decision values, or else 1 for the label and 0 for the others.
+        """
+        is_auto = method == "auto"
+        if method == "predict_proba" or (is_auto and hasattr(self.model, "predict_proba")):
+            return np.asarray(self.model.predict_proba(self._container(values, rows)), np.float64)
+        if not is_auto or hasattr(self.model, "decision_function"):
+            X = self._container(values, rows)
             scores = np.asarray(self.model.decision_function(X), dtype=np.float64)
             if scores.ndim == 1:
                 return np.column_stack([-scores, scores])
-            if scores.shape[1] == len(self.classes):
+            if scores.shape[1] == len(self.classes) or not is_auto:
                 return scores
-        return (self.predict_container(X)[:, None] == np.arange(len(self.classes))).astype(float)
+        return (self.predict(values, rows)[:, None] == np.arange(len(self.classes))).astype(float)
 
-    def _container(self, values: np.ndarray | None, rows: Any) -> Any:
-        return self.table.source if values is None else self.table.restore(values, rows)
+    @property
+    def has_scores(self) -> bool:
+        """Whether the model gives probabilities or decision values."""
+        return any(hasattr(self.model, method) for method in _METHODS)
+
+    @property
+    def decision_rule(self) -> Rule | None:
+        """The cut-off that the user has set, by `threshold` or by a wrapper."""
+        return rule_of(self.model) if self.threshold is None else Rule(float(self.threshold))
+
+    def response_method(self, method: str = "auto") -> str:
+        """Resolve "auto" to "predict_proba" or "decision_function". The model must have it."""
+        check_choice("response_method", method, ["auto", *_METHODS])
+        wanted = _METHODS if method == "auto" else [method]
+        if found := [name for name in wanted if hasattr(self.model, name)]:
+            return found[0]
+        name = type(unwrap(self.model)[1]).__name__
+        raise ValueError(f"{name} gives no such scores: it has no {' or '.join(wanted)}.")
+
+    def score(
+        self, method: str, position: int, values: np.ndarray | None = None, rows: Any = None
+    ) -> np.ndarray:
+        """Return the model's own score of the class at `position`, by a `response_method`."""
+        return self.scores(values, rows, self.response_method(method))[:, position]
 
     def positions(self, labels: np.ndarray) -> np.ndarray:
         """Return the position of each label in `classes`; -1 for an unknown one."""
@@ -115,3 +195,184 @@ class Victim:
             positions[(positions < 0) | (positions >= len(classes))] = -1
             return positions
         return positions_in(classes, labels, absent=-1)
+
+    def _decide(self, X: Any, are_clean: bool = False) -> np.ndarray:
+        if self.threshold is not None:  # in the model's own dtype, as a user's comparison would be
+            return (np.asarray(self.model.predict_proba(X))[:, 1] >= self.threshold).astype(np.intp)
+        answers = self._adapter.labels(np.asarray(self.model.predict(X)))
+        if answers.size == len(X):
+            answers = answers.ravel()
+            positions = self.positions(answers)
+            unknown = answers[positions < 0]
+            if not _has_fractions(unknown) and not (are_clean and len(unknown) == len(X)):
+                return positions
+            answers = unknown
+        raise TypeError(
+            f"The predict of {type(self.estimator).__name__} must give each row one of the labels "
+            f"{self.classes.tolist()[:20]}, but gives answers such as {answers[:1].tolist()[0]!r}."
+        )
+
+    def _container(self, values: np.ndarray | None, rows: Any) -> Any:
+        if values is None:
+            return self._protected(self.table.source)
+        return self.table.restore(values, rows)
+
+    def _protected(self, X: Any) -> Any:
+        return X if self._leaves_rows_alone else copy_of(X)
+
+    @cached_property
+    def _adapter(self) -> Adapter:
+        return adapter_for(self.estimator)
+
+    @cached_property
+    def _leaves_rows_alone(self) -> bool:
+        """Whether this is a bare estimator that we know. A copy would slow a small tree down."""
+        if self.model is not self.estimator or not self._adapter.is_trusted:
+            return False
+        try:
+            self._adapter.vet()
+        except UnsupportedModelError:
+            return False
+        return True
+
+    # What the model computes
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        """`steps` as a map per raw column. It is that of the one member, if there is only one."""
+        return Preprocessing(self.steps, self.estimator, self.table, as_stored=self.as_stored)
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """The description of each final estimator, with its own steps and calibrators."""
+        for branch in self.branches:
+            vet(branch)
+            if type(adapter := adapter_for(branch.estimator)) is Adapter:
+                adapter.describe(None)  # refuses it by name, before any step is blamed
+        members = [
+            read_member(branch, steps, len(self.classes), self.as_stored)
+            for branch, steps in zip(self.branches, self._each_preprocessing, strict=True)
+        ]
+        if self.is_average:
+            for member in members:
+                self.response(member, "predict_proba")
+        return members
+
+    def _columns_read(self) -> np.ndarray | None:
+        """Return the raw columns that reach a final estimator; None if that is not known."""
+        try:
+            return np.concatenate([steps.source for steps in self._each_preprocessing])
+        except (ValueError, TypeError):
+            return None
+
+    @cached_property
+    def _each_preprocessing(self) -> list[Preprocessing]:
+        if len(self.branches) == 1:
+            return [self.preprocessing]
+        return [
+            Preprocessing(branch.steps, branch.estimator, self.table, as_stored=self.as_stored)
+            for branch in self.branches
+        ]
+
+    def response(self, member: Member, method: str) -> Response:
+        """Return the map from a member's raw scores to "predict_proba" or "decision_function"."""
+        link = member.description.link
+        response = link.probabilities if method == "predict_proba" else link.decision
+        if response is None:
+            raise UnsupportedModelError(
+                f"How this {type(self.estimator).__name__} computes {method} is not known"
+            )
+        return response
+
+    @cached_property
+    def is_average(self) -> bool:
+        """Whether the probabilities are a mean over `members`, which may be of just one."""
+        return len(self.branches) > 1 or any(map(is_vote, self.branches[0].wrappers))
+
+    @property
+    def decides_on_raw_scores(self) -> bool:
+        """Whether one member's raw scores settle the answer, by the greatest or by `cutoff`.
+
+        If not, the answer follows from the weighted probabilities and `probability_cutoff`.
+        """
+        return not self.is_average and (len(self.classes) == 2 or not self.branches[0].folds)
+
+    @cached_property
+    def cutoff(self) -> Cutoff | None:
+        """None if the greatest raw score wins, with ties to the first class."""
+        if not self.decides_on_raw_scores:
+            return None
+        rule = self._rule
+        if rule is None and compares_probabilities(self.model):
+            rule = Rule(_ABOVE_ONE_HALF)
+        if rule is None:
+            return None
+        return pull_back(rule, self.response(self.members[0], rule.method))
+
+    @property
+    def probability_cutoff(self) -> float | None:
+        """The second class wins above this probability. None if the most probable class wins.
+
+        Within `averaging_error` of it, or of a tie, only ``predict`` can tell.
+        """
+        rule = self._rule
+        if rule is None or rule.method != "predict_proba":
+            return None
+        return rule.threshold if rule.position == 1 else 1 - rule.threshold
+
+    @property
+    def averaging_error(self) -> float:
+        """A bound on the rounding in the model's mean of its members' probabilities."""
+        in_single = any(member.description.link.error > SINGLE for member in self.members)
+        return (len(self.branches) + 4) * (SINGLE if in_single else DOUBLE) * self.is_average
+
+    @cached_property
+    def _rule(self) -> Rule | None:
+        if (rule := self.decision_rule) or compares_probabilities(self.model):
+            return rule
+        own = self.members[0].description.threshold
+        return None if own is None else Rule(own)
+
+    def stored(self) -> Self:
+        """Return the view whose steps compute in the table's own dtypes, such as float32."""
+        return self if self.as_stored else self._stored
+
+    @cached_property
+    def _stored(self) -> Self:
+        return replace(self, as_stored=True)
+
+    def depends_on_dtypes(self, region: Region) -> bool:
+        """Tell whether the model may compute otherwise in the table's dtypes than in float64."""
+        dtypes = self.table.dtypes
+        is_whole = np.array([dtype.kind != "f" for dtype in dtypes])
+        limit = min(adapter_for(b.estimator).rounds_integers_above() for b in self.branches)
+        if limit < np.inf and is_whole.any():
+            farthest = np.fmax(-region.lower[:, is_whole], region.upper[:, is_whole])
+            if (farthest > limit).any():
+                return True
+        # Steps compute in float32 if they are given it, and so does np.log if it is given int16.
+        is_narrow = np.array([dtype.itemsize for dtype in dtypes]) < np.where(is_whole, 4, 8)
+        return bool(is_narrow.any()) and any(branch.steps for branch in self.branches)
+
+
+def _classes_of(model: Any) -> np.ndarray:
+    estimator = unwrap(model)[1]
+    name = type(estimator).__name__
+    classes = getattr(estimator, "classes_", None)
+    if classes is None and isinstance(estimator, BaseEstimator):
+        check_is_fitted(estimator)
+    if classes is None or not hasattr(model, "predict"):
+        raise TypeError(f"Expected a fitted classifier with predict and classes_, got {name}.")
+    if isinstance(classes, list) and np.ndim(classes[0]):
+        raise TypeError(f"This {name} has several outputs; only one label a row is supported.")
+    classes = np.asarray(classes)
+    if len(classes) > 2 and _has_fractions(classes):
+        raise TypeError(
+            f"The model's answers, such as {classes[classes % 1 != 0][0]:.6g}, are scores and not "
+            "labels. Wrap it in a classifier with predict and classes_."
+        )
+    return classes
+
+
+def _has_fractions(labels: np.ndarray) -> bool:
+    return labels.dtype.kind == "f" and bool((labels % 1 != 0).any())

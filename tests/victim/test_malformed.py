@@ -5,21 +5,27 @@ The dump is swapped on its way to our reader, so the libraries themselves never 
 
 import json
 import re
+from collections import ChainMap
 
 import numpy as np
 import pytest
 
 from skrobust import ThreatModel
-from skrobust._victim import UnsupportedModelError
-from skrobust._victim._booster_readers import lightgbm_trees, xgboost_trees
-from skrobust._victim._ensemble import MAX_DEPTH, Ensemble, MalformedTreeError, Nodes
-from skrobust.certify import _trees, certify
+from skrobust._table import Table
+from skrobust._victim import UnsupportedModelError, Victim
+from skrobust.certify import certify
+from skrobust.describe import MalformedTreeError, Nodes, TreeSum
+from skrobust.describe._trees import MAX_DEPTH
 from tests.victim.models import grid_data, lightgbm, xgboost
 
 X, y = grid_data(3, n_rows=200)
 X = X.to_numpy() + 6
 THREAT = ThreatModel(1, scale="absolute")
 ODD_VALUES = [-(2**40), -99, -2, -1, 0, 1, 2, 5, 99, 2**31, 2**70, 0.5, 1e300, np.nan, np.inf, "x"]
+
+
+def read(model):
+    return Victim.of(model, Table.of(X)).members[0].description.scores
 
 
 class XGBoostDump:
@@ -33,8 +39,7 @@ class XGBoostDump:
     def restore(self):
         self._document = json.loads(self._text)
         model = self._document["learner"]["gradient_booster"]["model"]
-        self.trees = [tree | {"tree_info": model["tree_info"]} for tree in model["trees"]]
-        model["trees"] = self.trees
+        self.trees = [ChainMap(tree, {"tree_info": model["tree_info"]}) for tree in model["trees"]]
 
 
 class LightGBMDump:
@@ -80,9 +85,8 @@ def test_a_fault_is_named(monkeypatch, kind, key, at, value, message):
     dump = kind(monkeypatch)
     assert certify(dump.model, X, y, THREAT).lower > 0
     dump.trees[0][key][at] = value
-    monkeypatch.setattr(_trees, "Layout", None)
     with pytest.raises(UnsupportedModelError, match=message):
-        certify(dump.model, X, y, THREAT)
+        read(dump.model)
 
 
 def assert_safe_to_walk(ensemble):
@@ -109,7 +113,7 @@ def damage(dump, rng):
     at, odd = rng.integers(len(tree[key])), ODD_VALUES[rng.integers(len(ODD_VALUES))]
     match rng.integers(8):
         case 0:
-            del tree[key]
+            tree.pop(key) if key != "tree_info" else tree[key].clear()
         case 1:
             del tree[key][at:]
         case 2:
@@ -119,10 +123,8 @@ def damage(dump, rng):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize(
-    ("kind", "read"), [(XGBoostDump, xgboost_trees), (LightGBMDump, lightgbm_trees)]
-)
-def test_random_damage_is_refused_or_harmless(monkeypatch, kind, read, n_trials=100):
+@pytest.mark.parametrize("kind", [XGBoostDump, LightGBMDump])
+def test_random_damage_is_refused_or_harmless(monkeypatch, kind, n_trials=100):
     dump, rng, n_refused = kind(monkeypatch), np.random.default_rng(0), 0
     for _ in range(n_trials):
         damage(dump, rng)
@@ -131,7 +133,7 @@ def test_random_damage_is_refused_or_harmless(monkeypatch, kind, read, n_trials=
         except UnsupportedModelError:
             n_refused += 1
         else:
-            assert_safe_to_walk(Ensemble.of(read(dump.model, X), X.shape[1], 3))
+            assert_safe_to_walk(read(dump.model))
     assert n_trials / 3 < n_refused < n_trials
 
 
@@ -141,6 +143,6 @@ def test_great_depth_is_refused_and_needs_no_recursion():
         left = np.where((at % 2 == 0) & (at < 2 * depth), at + 1, -1)
         return [Nodes(left, left + 1, 0 * at, at, 0 * at, np.ones((len(at), 1)), 1)]
 
-    assert len(Ensemble.of(chain(MAX_DEPTH), 1, 2).splits) == MAX_DEPTH
+    assert len(TreeSum.of(chain(MAX_DEPTH), 1, 2).splits) == MAX_DEPTH
     with pytest.raises(MalformedTreeError, match="deeper than the limit"):
-        Ensemble.of(chain(MAX_DEPTH + 1), 1, 2)
+        TreeSum.of(chain(MAX_DEPTH + 1), 1, 2)

@@ -7,8 +7,8 @@ import pytest
 from skrobust._support import last_double
 from skrobust._table import Table
 from skrobust._victim import UnsupportedModelError, Victim
+from skrobust._victim._former import read_trees
 from skrobust._victim._steps._bisect import last_before_crossing
-from skrobust._victim._tree_readers import read_trees
 from tests.victim.models import TREE_MODELS, grid_data, hist, lightgbm, xgboost
 
 
@@ -70,7 +70,7 @@ def test_a_model_that_disagrees_with_its_trees_is_refused(name):
     method = "predict_proba" if name == "forest" else "decision_function"
     honest = getattr(model, method)
     setattr(model, method, lambda X: -honest(X))
-    with pytest.raises(UnsupportedModelError, match="does not predict as its trees say"):
+    with pytest.raises(UnsupportedModelError, match=f"has its {method} replaced"):
         read_trees(Victim.of(model, Table.of(X)))
 
 

@@ -1,0 +1,107 @@
+"""What the file of a library has to provide, and how the adapter for an estimator is found."""
+
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from skrobust._table import Schema
+from skrobust._victim._vetting import UnsupportedModelError, class_name, defined_by, vet_methods
+from skrobust.describe import Description
+
+HOOK = "__skrobust_describe__"
+
+
+class Adapter:
+    """Everything that is known about one kind of final estimator.
+
+    A subclass sets `reads` and writes `describe`. It needs no import of its library, and is in
+    use once it is defined. The other methods have defaults that suit a model which takes numbers
+    in float64 and answers as scikit-learn's do. This class itself serves all unknown estimators.
+
+    Throughout, `X` is a few rows in the container that the estimator is given.
+
+    Attributes
+    ----------
+    reads : tuple of str
+        The classes that define the estimator's ``predict``, each as ``"package.ClassName"``.
+    has_gradient : bool
+        Whether attacks can follow a gradient. `describe` must then do with None for `X`.
+    is_trusted : bool
+        Whether our tests hold the reader to its library, and the library leaves its input alone.
+        If not, `check_reading` probes much harder.
+    """
+
+    reads: ClassVar[tuple[str, ...]] = ()
+    has_gradient: bool = False
+    is_trusted: bool = False
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def __init_subclass__(cls) -> None:
+        _ADAPTERS.update(dict.fromkeys(vars(cls).get("reads", ()), cls))
+        _adapter_class.cache_clear()
+
+    def describe(self, X: Any) -> Description:
+        """Return what the estimator computes. Raise ValueError with the reason if that is unknown.
+
+        The reason should complete "This <class name> cannot be read (...)".
+        """
+        raise UnsupportedModelError(f"certify cannot read {type(self.estimator).__name__}")
+
+    def vet(self) -> None:
+        """Raise `UnsupportedModelError` if the estimator may not be what `describe` expects."""
+        if self.reads:
+            vet_methods(self.estimator, self.reads)
+
+    def categories(self, X: Any) -> dict[int, Any]:
+        """List, for each column that it takes as categories, those of the estimator's own codes."""
+        return {}
+
+    def schema(self, X: Any) -> Schema | None:
+        """Return the schema that encodes `X` as the description's features; None for numbers."""
+        if not (known := self.categories(X)):
+            return None
+        columns = range(X.shape[1])
+        return Schema(None, tuple(tuple(known[at]) if at in known else None for at in columns))
+
+    def numbers(self, X: Any, schema: Schema | None) -> np.ndarray | None:
+        """Return the features in `X`, if the estimator reads that container in a way of its own."""
+        return None
+
+    def rounds_integers_above(self) -> float:
+        """Return the size above which the estimator may read integers unlike the equal floats."""
+        return np.inf
+
+    def as_classifier(self) -> Any:
+        """Return the estimator with scikit-learn's ``classes_`` and ``predict``."""
+        return self.estimator
+
+    def labels(self, answers: np.ndarray) -> np.ndarray:
+        """Return the labels that the `answers` of ``predict`` stand for."""
+        return answers
+
+    def autograd(self) -> Any:
+        """Return a `Head` that differentiates by the library's own means, or None."""
+        return None
+
+
+_ADAPTERS: dict[str, type[Adapter]] = {}
+
+
+def adapter_for(estimator: Any) -> Adapter:
+    """Return the adapter of the nearest base class that has one, or that describes itself."""
+    return _adapter_class(type(estimator))(estimator)
+
+
+@cache
+def _adapter_class(kind: type) -> type[Adapter]:
+    for owner in kind.__mro__:
+        if (name := HOOK if HOOK in vars(owner) else class_name(owner)) in _ADAPTERS:
+            return _ADAPTERS[name]
+    return Adapter
+
+
+def is_skorch(estimator: Any) -> bool:
+    return defined_by(estimator, "initialize_module").startswith("skorch.")

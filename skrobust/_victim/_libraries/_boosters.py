@@ -1,0 +1,49 @@
+"""What the adapters of XGBoost and LightGBM share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from skrobust.describe import MalformedTreeError
+
+
+class BoosterClassifier:
+    """A Booster, whose own ``predict`` gives probabilities, as a classifier of 0, 1, and so on.
+
+    `ask` takes the booster, rows, and whether raw scores are wanted.
+    """
+
+    def __init__(self, booster: Any, n_classes: int, ask: Callable[[Any, Any, bool], Any]) -> None:
+        self.booster, self.classes_, self._ask = booster, np.arange(n_classes), ask
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        answers = self._ask(self.booster, X, False)
+        return np.column_stack([1 - answers, answers]) if answers.ndim == 1 else answers
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        scores = self._ask(self.booster, X, True)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1:] == (2,) else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)
+
+
+def no_classifier(booster: Any, objective: str) -> TypeError:
+    return TypeError(
+        f"This {type(booster).__name__} has the objective {objective!r}, so its answers are not "
+        "labels or class probabilities. Wrap it in a classifier with predict and classes_."
+    )
+
+
+def categorical_columns(X: Any) -> list[int]:
+    """Return the positions of the columns that have a categorical dtype, in pandas or polars."""
+    names = (str(dtype) for dtype in getattr(X, "dtypes", []))
+    return [at for at, name in enumerate(names) if name.startswith(("categ", "Categ", "Enum"))]
+
+
+def as_indexes(numbers: Any) -> np.ndarray:
+    indexes = np.array(numbers, dtype=np.int64)
+    if indexes.ndim != 1 or (np.abs(indexes.astype(float)) > 2**32).any():
+        raise MalformedTreeError("an index is out of range")
+    return indexes

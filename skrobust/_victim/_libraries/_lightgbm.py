@@ -1,0 +1,157 @@
+"""LightGBM's classifier and Booster, read from their text. Nothing here recurses."""
+
+from typing import Any
+
+import numpy as np
+
+from skrobust._support import last_double
+from skrobust._victim._adapter import Adapter
+from skrobust._victim._libraries._boosters import (
+    BoosterClassifier,
+    as_indexes,
+    categorical_columns,
+    no_classifier,
+)
+from skrobust._victim._vetting import require_known, words
+from skrobust.describe import (
+    DOUBLE,
+    Description,
+    Link,
+    MalformedTreeError,
+    Nodes,
+    TreeSum,
+    overridden,
+)
+
+_OBJECTIVES = ("binary", "cross_entropy", "multiclass")
+_ZERO = float(np.float32(1e-35))  # it reads anything this small as zero
+_HEADER_KEYS = words("""
+    average_output feature_infos feature_names label_index max_feature_idx monotone_constraints
+    num_class num_tree_per_iteration objective tree tree_sizes version
+""")
+_TREE_KEYS = words("""
+    cat_boundaries cat_threshold decision_type internal_count internal_value internal_weight
+    is_linear leaf_count leaf_value leaf_weight left_child num_cat num_leaves right_child shrinkage
+    split_feature split_gain threshold
+""")
+
+
+class Booster(Adapter):
+    reads = ("lightgbm.Booster",)
+    is_trusted = True
+
+    @property
+    def _booster(self) -> Any:
+        return self.estimator
+
+    def as_classifier(self) -> Any:
+        header = _sections(self._booster.model_to_string(num_iteration=1))[0]
+        objective = header.get("objective", "custom").partition(" ")[0]
+        if objective not in (*_OBJECTIVES, "multiclassova"):
+            raise no_classifier(self._booster, objective)
+        return BoosterClassifier(self._booster, max(int(header["num_class"]), 2), _ask)
+
+    def categories(self, X: Any) -> dict[int, Any]:
+        listed = self._booster.pandas_categorical or []
+        return dict(zip(categorical_columns(X), listed, strict=False))
+
+    def rounds_integers_above(self) -> float:
+        return 2**24
+
+    def _rounds_to_single(self, X: Any) -> bool:
+        """Tell whether `X` is an array of a dtype that LightGBM converts to float32."""
+        return isinstance(X, np.ndarray) and X.dtype not in (np.float32, np.float64)
+
+    def describe(self, X: Any) -> Description:
+        header, *blocks = _sections(self._booster.model_to_string())  # up to the best iteration
+        require_known(header, _HEADER_KEYS, "This LightGBM model has the field")
+        objective, *options = header.get("objective", "custom").split()
+        if objective not in _OBJECTIVES:
+            raise ValueError(f"its objective is {objective!r}")
+        n_outputs = int(header["num_tree_per_iteration"])
+        if n_outputs < 1 or len(blocks) % n_outputs:
+            raise MalformedTreeError("the number of trees does not suit the number of classes")
+        trees = [
+            _read_tree(block, at % n_outputs + (n_outputs == 1), self._rounds_to_single(X))
+            for at, block in enumerate(blocks)
+        ]
+        scale = float(dict(option.split(":") for option in options).get("sigmoid", 1))
+        if "average_output" in header:  # a random forest
+            scale /= len(trees) / n_outputs
+        n_features, n_classes = int(header["max_feature_idx"]) + 1, max(n_outputs, 2)
+        # Raw scores that differ by less than a few epsilons, after scaling, tie as probabilities.
+        scores = TreeSum.of(trees, n_features, n_classes, extra_error=8 * DOUBLE / scale)
+        return Description(scores, Link.softmax(scale, n_classes=n_classes))
+
+
+class Classifier(Booster):
+    reads = ("lightgbm.LGBMClassifier",)
+
+    @property
+    def _booster(self) -> Any:
+        return self.estimator.booster_
+
+    def as_classifier(self) -> Any:
+        return self.estimator
+
+    def _rounds_to_single(self, X: Any) -> bool:
+        # scikit-learn's validation turns an array of objects into float64 first.
+        return super()._rounds_to_single(X) and X.dtype != object
+
+    def describe(self, X: Any) -> Description:
+        if callable(self.estimator.objective):
+            raise ValueError("its objective is a function")
+        if self.estimator.get_params().get("pred_early_stop"):
+            raise ValueError("it has pred_early_stop")
+        return super().describe(X)
+
+
+def _ask(booster: Any, X: Any, is_raw: bool) -> np.ndarray:
+    return booster.predict(X, raw_score=is_raw)
+
+
+def _sections(text: str) -> list[dict[str, str]]:
+    """Return the fields of the header, and then those of each tree."""
+    header, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
+    sections = [header.splitlines(), *(block.splitlines()[1:] for block in blocks)]
+    return [dict(line.partition("=")[::2] for line in lines if line) for lines in sections]
+
+
+def _read_tree(block: dict[str, str], output: int, in_single: bool) -> Nodes:
+    if int(block.get("is_linear", 0)):
+        raise ValueError("its leaves are linear models, from linear_tree=True")
+    require_known(block, _TREE_KEYS, "This LightGBM model's trees have the field")
+    feature, decision, left, right, bounds, bitsets = (
+        as_indexes(block.get(name, "").split())
+        for name in (
+            *("split_feature", "decision_type", "left_child", "right_child"),
+            *("cat_boundaries", "cat_threshold"),
+        )
+    )
+    given, leaves = (np.array(block[key].split(), float) for key in ("threshold", "leaf_value"))
+    is_tiny = (given >= -_ZERO) & (given < _ZERO)
+    below_zero = np.nextafter(-_ZERO, -1)
+    threshold = np.where(is_tiny, np.where(given < 0, below_zero, _ZERO), given)
+    threshold = last_double(threshold) if in_single else threshold
+    if ((decision < 0) | (decision >= 12)).any():  # four bits, of which the upper two are 0 to 2
+        raise ValueError("it has a kind of split that is not known")
+    is_categorical, default_left, missing_type = decision & 1, decision & 2 > 0, decision >> 2 & 3
+    missing_left = np.where(missing_type == 0, threshold >= 0, default_left) & ~is_categorical
+    edges = {}
+    for node in np.flatnonzero(is_categorical).tolist():
+        start, stop = bounds[int(given[node])], bounds[int(given[node]) + 1]
+        codes = np.flatnonzero(bitsets[start:stop, None] >> np.arange(32) & 1).astype(float)
+        above = np.where(codes == 0, -1.0, np.nextafter(codes, -1))  # it truncates toward zero
+        edges[node] = overridden([-np.inf], above, np.nextafter(codes + 1, -1), True)
+    for node in np.flatnonzero((missing_type == 1) & ~is_categorical).tolist():
+        edges[node] = overridden(threshold[[node]], below_zero, _ZERO, default_left[node])
+    if (np.append(left, right) >= len(feature)).any():
+        raise MalformedTreeError("a child index is out of range")
+    # Leaf i is written as -1 - i. Here the leaves follow the splits.
+    left, right = (np.where(side < 0, len(feature) - 1 - side, side) for side in (left, right))
+    value = np.append(np.zeros(len(feature)), leaves)[:, None]
+    left, right, feature, threshold, missing_left = (
+        np.append(array, np.full(len(leaves), -1))
+        for array in (left, right, feature, threshold, missing_left)
+    )
+    return Nodes(left, right, feature, threshold, missing_left, value, output, edges)

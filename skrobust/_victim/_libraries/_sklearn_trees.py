@@ -1,0 +1,190 @@
+"""scikit-learn's trees, and its ensembles of them."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+
+from skrobust._support import last_double
+from skrobust._victim._adapter import adapter_for
+from skrobust._victim._libraries._sklearn import SklearnAdapter
+from skrobust._victim._vetting import require_known
+from skrobust.describe import Description, Link, Nodes, TreeSum, lookup_edges
+
+_TREE_SETTINGS = """
+    ccp_alpha criterion max_depth max_features max_features_ max_leaf_nodes min_impurity_decrease
+    min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst
+"""
+_ENSEMBLE_SETTINGS = """
+    bootstrap estimator estimator_ estimators_ max_samples n_estimators oob_decision_function_
+    oob_score oob_score_
+"""
+_BOOSTING_SETTINGS = """
+    learning_rate loss n_iter_no_change n_trees_per_iteration_ tol train_score_ validation_fraction
+"""
+
+
+def _nodes(tree: Any, value: np.ndarray, output: int = -1) -> Nodes:
+    """Read a fitted ``tree_``, which rounds its input to float32."""
+    return replace(Nodes.of(tree, value, output), threshold=last_double(tree.threshold))
+
+
+def _vetted_tree(member: Any) -> Any:
+    """Return the ``tree_`` of a member that the user has chosen."""
+    adapter = adapter_for(member)
+    if not isinstance(adapter, DecisionTree):
+        raise ValueError(f"it is made of {type(member).__name__}, not of trees")
+    adapter.vet()
+    return member.tree_
+
+
+def _mean_of_shares(trees: list[Nodes], model: Any) -> Description:
+    scores = TreeSum.of_votes(trees, model.n_features_in_, len(model.classes_))
+    scores = replace(scores, repeatable=effective_n_jobs(getattr(model, "n_jobs", 1)) == 1)
+    # The model divides exact sums as the link does. Inexact sums have an allowance of their own.
+    return Description(scores, Link.votes(len(trees), error=0 if len(trees) > 1 else None))
+
+
+class DecisionTree(SklearnAdapter):
+    reads = ("sklearn.BaseDecisionTree",)
+    settings = _TREE_SETTINGS + "splitter tree_"
+
+    def describe(self, X: Any) -> Description:
+        tree = self.estimator.tree_
+        return _mean_of_shares([_nodes(tree, tree.value[:, 0])], self.estimator)
+
+
+class Forest(SklearnAdapter):
+    reads = ("sklearn.ForestClassifier",)
+    settings = _TREE_SETTINGS + _ENSEMBLE_SETTINGS
+
+    def describe(self, X: Any) -> Description:
+        trees = [member.tree_ for member in self.estimator.estimators_]
+        return _mean_of_shares([_nodes(tree, tree.value[:, 0]) for tree in trees], self.estimator)
+
+
+class Bagging(SklearnAdapter):
+    reads = ("sklearn.BaggingClassifier",)
+    settings = _ENSEMBLE_SETTINGS + "bootstrap_features estimators_features_ max_features"
+
+    def describe(self, X: Any) -> Description:
+        model, trees = self.estimator, []
+        for member, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+            tree = _vetted_tree(member)
+            shares = np.zeros((tree.node_count, model.n_classes_))
+            shares[:, member.classes_] = tree.value[:, 0]  # its sample may have lacked a class
+            nodes = _nodes(tree, shares)
+            trees.append(replace(nodes, feature=columns[np.maximum(nodes.feature, 0)]))
+        return _mean_of_shares(trees, model)
+
+
+class AdaBoost(SklearnAdapter):
+    reads = ("sklearn.AdaBoostClassifier",)
+    settings = _ENSEMBLE_SETTINGS + "estimator_errors_ estimator_weights_ learning_rate"
+
+    def describe(self, X: Any) -> Description:
+        """In SAMME a tree gives its weight to one class, and takes it evenly from the others."""
+        model, n_classes, trees = self.estimator, self.estimator.n_classes_, []
+        weights = model.estimator_weights_ / model.estimator_weights_.sum()
+        for member, weight in zip(model.estimators_, weights, strict=False):  # it may stop early
+            tree = _vetted_tree(member)
+            is_chosen = member.classes_[tree.value[:, 0].argmax(axis=1), None] == model.classes_
+            trees.append(_nodes(tree, weight * np.where(is_chosen, 1, -1 / (n_classes - 1))))
+        # Each tree rounds two sums, and the total of the weights rounds as well.
+        scores = TreeSum.of(trees, model.n_features_in_, n_classes, precision=4 * np.spacing(1.0))
+        return Description(scores, Link.softmax(1 / (n_classes - 1), n_classes=n_classes))
+
+
+def _boosted(trees: list[Nodes], base: np.ndarray, model: Any) -> Description:
+    n_classes, base = len(model.classes_), np.ravel(base)
+    scores = TreeSum.of(trees, model.n_features_in_, n_classes, np.r_[[0] * (len(base) == 1), base])
+    if model.loss not in ("log_loss", "exponential"):
+        link = Link.margin()
+    else:
+        link = Link.softmax(2 if model.loss == "exponential" else 1, n_classes=n_classes)
+    return Description(replace(scores, repeatable=True), link)  # predict compares raw scores
+
+
+class GradientBoosting(SklearnAdapter):
+    reads = ("sklearn.GradientBoostingClassifier",)
+    settings = f"""{_TREE_SETTINGS} {_BOOSTING_SETTINGS}
+        estimators_ init init_ n_estimators n_estimators_ oob_improvement_ oob_score_ oob_scores_
+        subsample
+    """
+
+    def describe(self, X: Any) -> Description:
+        model = self.estimator
+        if model.init not in (None, "zero"):
+            raise ValueError(f"it starts from init={model.init!r}")
+        trees = [
+            _nodes(member.tree_, model.learning_rate * member.tree_.value[:, 0], output)
+            for stage in model.estimators_
+            for output, member in enumerate(stage, start=len(stage) == 1)
+        ]
+        return _boosted(trees, model._raw_predict_init(np.zeros((1, model.n_features_in_))), model)
+
+
+class HistGradientBoosting(SklearnAdapter):
+    reads = ("sklearn.HistGradientBoostingClassifier",)
+    settings = f"""{_TREE_SETTINGS} {_BOOSTING_SETTINGS}
+        categorical_features do_early_stopping_ early_stopping interaction_cst is_categorical_
+        l2_regularization max_bins max_iter scoring validation_score_
+    """
+    _NODE_FIELDS = """
+        bin_threshold bitset_idx count depth feature_idx gain is_categorical is_leaf left
+        missing_go_to_left num_threshold right value
+    """
+
+    def categories(self, X: Any) -> dict[int, Any]:
+        return {at: known for at, known in self._known().items() if not _are_numbers(known)}
+
+    def describe(self, X: Any) -> Description:
+        model, known = self.estimator, self._known()
+        fields = model._predictors[0][0].nodes.dtype.names
+        require_known(fields, self._NODE_FIELDS.split(), "Its trees' nodes have the field")
+        # The model moves its categorical columns to the front.
+        order = np.array([*known, *sorted(set(range(model.n_features_in_)) - set(known))])
+        trees = [
+            self._tree(predictor, output, order, known)
+            for stage in model._predictors
+            for output, predictor in enumerate(stage, start=len(stage) == 1)
+        ]
+        return _boosted(trees, model._baseline_prediction, model)
+
+    def _known(self) -> dict[int, list[Any]]:
+        """Return the categories of each categorical column, in the model's own order."""
+        if self.estimator.is_categorical_ is None:
+            return {}
+        listed = self.estimator._preprocessor.named_transformers_["encoder"].categories_
+        columns = np.flatnonzero(self.estimator.is_categorical_).tolist()
+        return {
+            at: known[~pd.isna(known)].tolist() for at, known in zip(columns, listed, strict=True)
+        }
+
+    @staticmethod
+    def _tree(predictor: Any, output: int, order: np.ndarray, known: dict[int, Any]) -> Nodes:
+        nodes, edges = predictor.nodes, {}
+        feature, missing_left = order[nodes["feature_idx"]], nodes["missing_go_to_left"]
+        for node in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist():
+            bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
+            edges[node] = _category_edges(known[feature[node]], bitset, missing_left[node])
+        left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
+        right, value = nodes["right"].astype(np.intp), nodes["value"][:, None]
+        return Nodes(
+            left, right, feature, nodes["num_threshold"], missing_left, value, output, edges
+        )
+
+
+def _are_numbers(categories: list[Any]) -> bool:
+    return all(isinstance(value, Real) for value in categories)
+
+
+def _category_edges(known: list[Any], bitset: np.ndarray, others_left: bool) -> np.ndarray:
+    """Restate a test on the positions in `known`. A number among those stands for itself."""
+    codes = np.arange(len(known))
+    goes_left = (bitset[codes // 32] >> codes % 32) & 1 == 1
+    values = np.array(known if _are_numbers(known) else codes, dtype=np.float64)
+    return lookup_edges(values, goes_left, others_left)

@@ -1,0 +1,233 @@
+"""XGBoost's classifier and Booster, read from their JSON. Nothing here recurses."""
+
+import json
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+
+from skrobust._support import last_double
+from skrobust._table import Schema
+from skrobust._victim._adapter import Adapter
+from skrobust._victim._libraries._boosters import (
+    BoosterClassifier,
+    as_indexes,
+    categorical_columns,
+    no_classifier,
+)
+from skrobust._victim._vetting import UnsupportedModelError, require_known, words
+from skrobust.describe import (
+    SINGLE,
+    Description,
+    Link,
+    MalformedTreeError,
+    Nodes,
+    TreeSum,
+    overridden,
+)
+
+_OBJECTIVES = ("binary:logistic", "reg:logistic", "multi:softprob", "multi:softmax")
+_MODEL_KEYS = {
+    "cats",
+    "gbtree_model_param",
+    "iteration_indptr",
+    "tree_info",
+    "trees",
+    "weight_drop",
+}
+_TREE_KEYS = words("""
+    base_weights categories categories_nodes categories_segments categories_sizes default_left id
+    leaf_weights left_children loss_changes parents right_children split_conditions split_indices
+    split_type sum_hessian tree_param
+""")
+
+
+class Booster(Adapter):
+    """A Booster predicts with all its trees, and takes NaN for missing."""
+
+    reads = ("xgboost.Booster",)
+    is_trusted = True
+
+    @property
+    def _booster(self) -> Any:
+        return self.estimator
+
+    @property
+    def _missing(self) -> float:
+        return np.nan
+
+    @cached_property
+    def _learner(self) -> dict[str, Any]:
+        return json.loads(self._booster.save_raw("json"))["learner"]
+
+    def _n_trees(self, model: dict[str, Any]) -> int:
+        return len(model["trees"])
+
+    def as_classifier(self) -> Any:
+        config = json.loads(self._booster.save_config())["learner"]
+        objective, sizes = config["objective"]["name"], config["learner_model_param"]
+        if objective not in _OBJECTIVES or int(sizes.get("num_target", 1)) != 1:
+            raise no_classifier(self._booster, objective)
+        ask = _ask_for_softmax if objective == "multi:softmax" else _ask
+        return BoosterClassifier(self._booster, max(int(sizes["num_class"]), 2), ask)
+
+    def categories(self, X: Any) -> dict[int, Any]:
+        return {at: _read_categories(self._learner, X, at) for at in categorical_columns(X)}
+
+    def numbers(self, X: Any, schema: Schema | None) -> np.ndarray | None:
+        if not sparse.issparse(X):
+            return None
+        # A zero that is not stored is missing, but a stored one is not. The least positive float64
+        # stands for that, since it is zero in XGBoost's float32.
+        X = sparse.csr_array(X, dtype=np.float64, copy=True)
+        X.data[X.data == 0] = np.nextafter(0.0, 1)
+        return X.toarray()
+
+    def describe(self, X: Any) -> Description:
+        objective, booster = self._learner["objective"]["name"], self._learner["gradient_booster"]
+        sizes = self._learner["learner_model_param"]
+        if objective not in _OBJECTIVES:
+            raise ValueError(f"its objective is {objective!r}")
+        if booster["name"] not in ("gbtree", "dart"):
+            raise ValueError(f"its booster is {booster['name']!r}")
+        if int(sizes.get("num_target", 1)) != 1:
+            raise ValueError("it has several targets")
+        model = booster.get("gbtree", booster)["model"]
+        require_known(model, _MODEL_KEYS, "This XGBoost model has the field")
+        is_logistic, n_classes = not objective.startswith("multi:"), max(int(sizes["num_class"]), 2)
+        outputs = as_indexes(model["tree_info"])
+        if (outputs < 0).any():
+            raise MalformedTreeError("a class index is out of range")
+        dart_weights = booster.get("weight_drop") or model.get("weight_drop")
+        weights, missing = dart_weights or np.ones(len(outputs)), self._missing_ranges(X)
+        trees = [
+            _read_tree(model["trees"][at], outputs[at] + is_logistic, weights[at], missing)
+            for at in range(self._n_trees(model))
+        ]
+        base, base_error = _base_scores(sizes["base_score"], is_logistic)
+        scores = TreeSum.of(
+            *(trees, int(sizes["num_feature"]), n_classes, base),
+            # Dart adds the base to each leaf, takes it away again, and multiplies.
+            precision=SINGLE * (4 if dart_weights else 1),
+            extra_error=base_error,
+        )
+        return Description(scores, Link.softmax(precision=SINGLE, n_classes=n_classes))
+
+    def _missing_ranges(self, X: Any) -> list[tuple[Any, Any]]:
+        """Return the ranges ``above < x <= upto`` of the numbers that count as missing."""
+        ranges: list[tuple[Any, Any]] = []
+        if sparse.issparse(X):  # a cell that is not stored is missing
+            ranges.append((np.nextafter(0.0, -1), 0.0))
+        if not np.isnan(self._missing):
+            ranges.append((_last_below(self._missing), last_double(np.float32(self._missing))))
+        return ranges
+
+
+class Classifier(Booster):
+    """The classifier stops at the best iteration, and may have a marker for missing cells."""
+
+    reads = ("xgboost.XGBClassifier",)
+
+    @property
+    def _booster(self) -> Any:
+        return self.estimator.get_booster()
+
+    @property
+    def _missing(self) -> float:
+        return np.nan if self.estimator.missing is None else self.estimator.missing
+
+    def _n_trees(self, model: dict[str, Any]) -> int:
+        best = self._learner["attributes"].get("best_iteration")
+        return len(model["trees"]) if best is None else model["iteration_indptr"][int(best) + 1]
+
+    def as_classifier(self) -> Any:
+        return self.estimator
+
+    def labels(self, answers: np.ndarray) -> np.ndarray:
+        # With multi:softprob and two classes, predict marks each class that is above one half.
+        is_marked = answers.shape[1:] == (2,) and self.estimator.objective == "multi:softprob"
+        return answers.argmax(axis=1) if is_marked else answers
+
+    def describe(self, X: Any) -> Description:
+        if callable(self.estimator.objective):
+            raise ValueError(f"its objective is {self.estimator.objective!r}")
+        return super().describe(X)
+
+
+def _ask(booster: Any, X: Any, is_raw: bool) -> np.ndarray:
+    return booster.inplace_predict(X, predict_type="margin" if is_raw else "value")
+
+
+def _ask_for_softmax(booster: Any, X: Any, is_raw: bool) -> np.ndarray:
+    """With multi:softmax, the booster's own answers are labels."""
+    scores = _ask(booster, X, True)
+    return scores if is_raw else softmax(scores, axis=1)
+
+
+def _base_scores(text: str, is_logistic: bool) -> tuple[np.ndarray, float]:
+    """Return the raw scores before any tree, and a bound on their error."""
+    given = np.array(text.strip("[]").split(","), dtype=np.float32).astype(np.float64)
+    if not is_logistic:
+        return given, 0.0
+    # It is a probability p, and XGBoost computes -log(1 / p - 1) in float32.
+    (probability,) = given
+    return np.array([0, -np.log(1 / probability - 1)]), SINGLE / (1 - probability)
+
+
+def _read_tree(tree: dict[str, Any], output: int, weight: float, missing: list[Any]) -> Nodes:
+    require_known(tree, _TREE_KEYS, "This XGBoost model's trees have the field")
+    if not set(tree["split_type"]) <= {0, 1}:
+        raise ValueError("it has a split that is neither numeric nor categorical")
+    if int(tree["tree_param"]["size_leaf_vector"]) > 1:
+        raise ValueError("its leaves hold vectors, from multi_strategy='multi_output_tree'")
+    left, right = as_indexes(tree["left_children"]), as_indexes(tree["right_children"])
+    with np.errstate(over="ignore"):
+        conditions = np.array(tree["split_conditions"], dtype=np.float32)
+    threshold, default_left = _last_below(conditions), np.array(tree["default_left"], dtype=bool)
+    edges = {}
+    segments = (tree[f"categories_{part}"] for part in ("nodes", "segments", "sizes"))
+    for node, start, size in zip(*map(as_indexes, segments), strict=True):
+        codes = np.unique(as_indexes(tree["categories"][start : start + size]))
+        edges[int(node)] = overridden([], _last_below(codes), _last_below(codes + 1), False)
+    for above, upto in missing:
+        for node in np.flatnonzero(left >= 0).tolist():
+            test = edges.get(node, threshold[[node]])
+            if node in edges or default_left[node] != (upto <= threshold[node]):
+                edges[node] = overridden(test, above, upto, default_left[node])
+    value = conditions[:, None].astype(np.float64) * float(weight)
+    feature = as_indexes(tree["split_indices"])
+    return Nodes(left, right, feature, threshold, default_left, value, int(output), edges)
+
+
+def _last_below(threshold: Any) -> np.ndarray:
+    """Return the greatest float64 x for which ``float32(x) < float32(threshold)``."""
+    return last_double(np.nextafter(np.asarray(threshold, np.float32), np.float32(-np.inf)))
+
+
+def _read_categories(document: dict[str, Any], X: Any, column: int) -> list[Any]:
+    booster = document["gradient_booster"]
+    listed = booster.get("gbtree", booster).get("model", {}).get("cats", {}).get("enc")
+    if not listed:  # before 3.1 it took the frame's own codes
+        return X.iloc[:, column].cat.categories.tolist()
+    values = listed[column]["values"]
+    if "offsets" not in listed[column]:
+        return values
+    text, spans = bytes(value % 256 for value in values), list(pairwise(listed[column]["offsets"]))
+    keys = [text[start:stop] for start, stop in spans]
+    names = [key.decode(errors="replace") for key in keys]
+    if text.isascii() or not isinstance(X, pd.DataFrame):
+        return names
+    # Version 3.2 cuts UTF-8 bytes at character offsets. Only the same list is garbled the same way.
+    own = X.iloc[:, column].cat.categories.tolist()
+    is_same = [len(name) for name in own] == [stop - start for start, stop in spans]
+    if is_same and "".join(own).encode().startswith(text) and len(set(keys)) == len(keys):
+        return own
+    if not set(own) <= set(names):
+        raise UnsupportedModelError(
+            f"XGBoost has garbled the non-ASCII categories of column {X.columns[column]!r}"
+        )
+    return names
