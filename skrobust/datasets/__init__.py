@@ -2,6 +2,7 @@
 
 from skrobust.datasets._catalogue import DATASETS, DLAYERS_TASKS, TREE_TASKS
 from skrobust.datasets._loaders import load_dataset, load_dlayers_task, load_tree_task
+from skrobust.datasets._made_up import make_loans
 
 __all__ = [
     "DATASETS",
@@ -10,4 +11,5 @@ __all__ = [
     "load_dataset",
     "load_dlayers_task",
     "load_tree_task",
+    "make_loans",
 ]
