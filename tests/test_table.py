@@ -180,3 +180,12 @@ def test_a_column_of_unknown_categories_is_warned_of():
         read_rows(model, X.astype(int), schema)
     with pytest.warns(UserWarning, match="unknown categories"):
         resolve(0, X, X.astype(int))
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_a_widened_table_holds_the_same_in_float64(container, dtype):
+    table = Table.of(container(np.arange(6, dtype=dtype).reshape(3, 2)))
+    assert table.widened().dtypes == [np.float64] * 2
+    assert_array_equal(np.asarray(table.widened().source), table.values)
+    assert Table.of(table.source).dtypes == [dtype] * 2

@@ -1,6 +1,7 @@
 """Encoded rows that remember the container they came from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +10,7 @@ import numpy as np
 
 from skrobust._table._containers import as_container, column_of, is_numeric_array, storage_dtype
 from skrobust._table._schema import Schema, holds_decimals
-from skrobust._table._writing import holds, with_cells
+from skrobust._table._writing import as_float64, holds, with_cells
 
 _LAST_EXACT_INTEGER = 2**53
 
@@ -58,6 +59,15 @@ class Table:
             storage_dtype(self.source, index) if known is None else np.dtype(np.float64)
             for index, known in enumerate(self.schema.categories)
         ]
+
+    def widened(self, columns: Iterable[int] | None = None) -> Self:
+        """Return the same table with numeric `columns` stored as float64; by default, all.
+
+        Integers that floats would round stay as they are.
+        """
+        columns = range(len(self.dtypes)) if columns is None else columns
+        narrow = [i for i in columns if self.dtypes[i] != np.float64 and not self.is_rounded(i)]
+        return replace(self, source=as_float64(self.source, narrow)) if narrow else self
 
     def is_rounded(self, index: int) -> bool:
         """Tell whether a numeric column may hold values that `restore` could not write again.

@@ -14,6 +14,18 @@ def holds(dtype: np.dtype, values: np.ndarray) -> bool:
         return np.array_equal(values.astype(dtype), values, equal_nan=True)
 
 
+def as_float64(X: Any, indexes: list[int]) -> Any:
+    """Return `X` with some numeric columns as float64. An array has one dtype for all."""
+    if isinstance(X, np.ndarray):
+        return X.astype(np.float64) if X.dtype.kind == "f" or np.abs(X).max() < 2**53 else X
+    if is_polars(X):
+        return X.with_columns(X.to_series(index).cast(float) for index in indexes)
+    frame = X.copy(deep=False)
+    for index in indexes:
+        frame.isetitem(index, frame.iloc[:, index].astype(np.float64))
+    return frame
+
+
 def with_cells(X: Any, rows: Any, written: dict[int, tuple[np.ndarray, np.ndarray]]) -> Any:
     """Copy the `rows` of `X`, and write into each column some positions' new values or blanks."""
     if isinstance(X, pd.DataFrame):
