@@ -66,7 +66,8 @@ def bound(formula: Formula, column: Callable[[int], Interval]) -> Interval:
                 result = _logical(step.name, *operands)
             else:
                 result = _numerical(step.name, operands)
-            lower, upper = (np.clip(end, -_LARGEST, _LARGEST) for end in result.ends)
+            # Adding 0 turns -0.0 into 0.0, whose negative powers have the sign of their neighbours.
+            lower, upper = (np.clip(end, -_LARGEST, _LARGEST) + 0.0 for end in result.ends)
             found.append(result._replace(lower=lower, upper=upper))
     last = found[-1]
     return last._replace(
