@@ -1,4 +1,6 @@
-"""The kernel that finds rows of different classes whose regions meet."""
+"""The kernel that finds rows of different classes whose regions may meet."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,21 +9,41 @@ from skrobust._support import kernel
 _N_SCREENED_COLUMNS = 12
 
 
+class Hulls(NamedTuple):
+    """The limits of each cell, with the most telling columns first, and infinity for a gap.
+
+    `own` and `takes_options` describe the `AnyOf` columns in which all rows share one list.
+    """
+
+    lower: np.ndarray
+    upper: np.ndarray
+    own: np.ndarray
+    takes_options: np.ndarray
+
+
+class MeetingCosts(NamedTuple):
+    """Per limit, a lower bound on what two rows together pay to meet, and what they have.
+
+    A column in which their `values` are a gap apart costs ``fixed + rate * gap**power``.
+    """
+
+    values: np.ndarray
+    fixed: np.ndarray
+    rate: np.ndarray
+    power: np.ndarray
+    total: np.ndarray
+
+
 @kernel
 def find_overlaps(
-    lower: np.ndarray,
-    upper: np.ndarray,
-    own: np.ndarray,
-    takes_options: np.ndarray,
-    rivals_from: np.ndarray,
-    rows: np.ndarray,
-    limit: int,
+    hulls: Hulls, costs: MeetingCosts, rivals_from: np.ndarray, rows: np.ndarray, limit: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """List for each of `rows` up to `limit` rows, from its `rivals_from` on, that it can meet.
+    """List for each of `rows` up to `limit` rows, from its `rivals_from` on, that it may meet.
 
-    The most telling columns come first. `own` and `takes_options` describe the `AnyOf` columns.
     Return the number found for each row, and all of them, row after row.
     """
+    lower, upper, own, takes_options = hulls
+    values, fixed, rate, power, total = costs
     n_rows, n_screened = len(lower), min(lower.shape[1], _N_SCREENED_COLUMNS)
     lows, highs = lower[:, :n_screened].T.copy(), upper[:, :n_screened].T.copy()
     counts, found = np.zeros(len(rows), np.int32), np.empty(len(rows) * limit, np.int32)
@@ -50,6 +72,15 @@ def find_overlaps(
             for column in range(own.shape[1]):
                 share_option = takes_options[row, column] and takes_options[other, column]
                 meets &= share_option or own[row, column] == own[other, column]
+            for kind in range(len(total) if meets else 0):
+                spent = 0.0
+                for column in range(values.shape[1]):
+                    gap = abs(values[row, column] - values[other, column])
+                    if gap > 0:
+                        spent += fixed[kind, column]
+                    if 0 < gap < np.inf:
+                        spent += rate[kind, column] * (gap if power[kind] == 1 else gap * gap)
+                meets &= spent <= total[kind]
             if meets:
                 found[n_found], n_found = other, n_found + 1
                 counts[position] += 1

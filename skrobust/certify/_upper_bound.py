@@ -1,34 +1,43 @@
 """The best adversarial accuracy that any classifier could have."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import gen_batches
 
-from skrobust._table import Table, read_labels
-from skrobust.certify._inputs import read_threat
+from skrobust._support import batches
+from skrobust._table import ReferenceLike, Table, TableLike, read_labels
 from skrobust.certify._matching import matching_size
-from skrobust.certify._overlaps import find_overlaps
-from skrobust.threat import Region
+from skrobust.certify._meeting import surely_meet
+from skrobust.certify._overlaps import Hulls, MeetingCosts, find_overlaps
+from skrobust.threat import Region, ThreatLike, resolve
 
 MAX_ROWS = 40_000
 MAX_PAIRS = 2**24
+MAX_COUPLED_CELLS = 2**23  # pairs times columns, where each pair needs a search for a common point
+_CELLS_PER_SEARCH = 2**18
 _ROWS_PER_CALL = 512  # Ctrl-C is heard between calls
 
 
-def accuracy_upper_bound(X: Any, y: Any, threat: Any, *, reference: Any = None) -> float:
+def accuracy_upper_bound(
+    X: TableLike, y: ArrayLike, threat: ThreatLike, *, reference: ReferenceLike = None
+) -> float:
     """Return an adversarial accuracy on these rows that no classifier can exceed.
 
     Two rows of different classes that the attacker can turn into the same row cannot both be
     robust. The bound charges an error for each pair of a maximum matching of such rows [1]_. For
-    two classes some classifier attains it.
+    two classes, and a threat in which each cell moves on its own, some classifier attains it.
+
+    Under `max_changes`, a budget, a norm or formulas, a pair counts only once a row has been found
+    that both can become. A pair that is missed makes the bound looser, and never wrong.
 
     It stays valid, but may be looser, for more classes and beyond two limits that keep its cost
     linear: more than 40,000 rows are parted into blocks of neighbours, and in a block of n rows
-    each keeps at most ``2**24 / n`` of its pairs.
+    each keeps at most ``2**24 / n`` of its pairs. Under those threats, and with blanks or an
+    `AnyOf` dict, it keeps ``2**23 / n`` divided by the number of columns, and at least 8.
 
     Parameters
     ----------
@@ -57,7 +66,8 @@ def accuracy_upper_bound(X: Any, y: Any, threat: Any, *, reference: Any = None) 
     >>> accuracy_upper_bound(X, y, 0.05), accuracy_upper_bound(X, y, 0.1)
     (1.0, 0.75)
     """
-    budget, table = read_threat(threat, Table.of(X) if reference is None else reference, X)
+    budget = resolve(threat, X if reference is None else reference, X)
+    table = Table.of(X, budget.schema)
     y = read_labels(y, table.values)
     labels, classes = pd.factorize(y)
     known = classes.tolist()
@@ -70,8 +80,10 @@ def accuracy_upper_bound(X: Any, y: Any, threat: Any, *, reference: Any = None) 
 
 
 def _limits(region: Region) -> tuple[np.ndarray, np.ndarray]:
-    """Return the region's limits, in which a missing cell meets other missing cells alone."""
-    return np.fmin(region.lower, np.inf), np.fmin(region.upper, np.inf)
+    """Return the region's limits, in which infinity stands for a missing cell."""
+    upper = np.fmin(region.upper, np.inf)
+    upper[region.erasable] = np.inf
+    return np.fmin(region.lower, np.inf), upper
 
 
 def _telling_columns(sample: Region) -> np.ndarray:
@@ -95,22 +107,48 @@ def _forced_errors(region: Region, labels: np.ndarray, rows: np.ndarray) -> int:
     columns = _telling_columns(region[rows[:2000]])
     rows = rows[np.argsort(labels[rows], kind="stable")]
     region, labels, n_rows = region[rows], labels[rows], len(rows)
-    lower, upper = (side.take(columns, axis=1) for side in _limits(region))
-    choices = region.budget.choices
-    own = np.fmin(region.values.take(list(choices), axis=1), np.inf)
-    takes_options = np.empty(own.shape, dtype=bool)
-    for position, options in enumerate(choices.values()):
-        takes_options[:, position] = region.attacked | np.isin(own[:, position], options)
+    is_plain = region.is_box and not region.budget.routes
+    hulls, costs = _hulls(region, columns, is_plain), _meeting_costs(region)
     rivals_from = np.searchsorted(labels, labels, side="right")
-    limit = min(n_rows, MAX_PAIRS // n_rows)
+    limit = MAX_PAIRS // n_rows if is_plain else max(MAX_COUPLED_CELLS // region.values.size, 8)
     found = [
-        find_overlaps(lower, upper, own, takes_options, rivals_from, np.r_[batch], limit)
+        find_overlaps(hulls, costs, rivals_from, np.r_[batch], min(n_rows, limit))
         for batch in gen_batches(n_rows, _ROWS_PER_CALL)
     ]
     counts, partners = map(np.concatenate, zip(*found, strict=True))
+    if not is_plain:  # hulls that overlap prove nothing
+        owners, meet = np.repeat(np.arange(n_rows), counts), np.zeros(len(partners), dtype=bool)
+        for part in batches(len(owners), region.values.shape[1], _CELLS_PER_SEARCH):
+            meet[part] = surely_meet(region[owners[part]], region[partners[part]])
+        counts, partners = np.bincount(owners[meet], minlength=n_rows), partners[meet]
     starts = np.append(0, counts.cumsum()).astype(np.int32)
     pairs = sparse.csr_array((np.ones(len(partners), bool), partners, starts), (n_rows, n_rows))
     if len(np.unique(labels)) <= 2:
         return matching_size(pairs)
     # With each row on both sides, half the matching is the best fractional one: no cover is less.
     return (matching_size(pairs + pairs.T) + 1) // 2
+
+
+def _hulls(region: Region, columns: np.ndarray, shares_lists: bool) -> Hulls:
+    lower, upper = (side.take(columns, axis=1) for side in _limits(region))
+    listed = np.flatnonzero(region.listed & shares_lists)
+    own = np.fmin(region.values.take(listed, axis=1), np.inf)
+    takes_options = np.empty(own.shape, dtype=bool)
+    for position, column in enumerate(listed):
+        is_option = np.isin(own[:, position], region.options(column))  # type: ignore[arg-type]
+        takes_options[:, position] = region.attacked | is_option
+    return Hulls(lower, upper, own, takes_options)
+
+
+def _meeting_costs(region: Region) -> MeetingCosts:
+    """A gap is closed most cheaply at the lower rate, in two halves, or by a blank."""
+    limits, n_columns = region.limits, region.values.shape[1]
+    by_length = ~region.erasable.any(axis=0)
+    rates = [by_length * np.minimum(x.down, x.up) / 2 ** (x.power - 1) for x in limits]
+    return MeetingCosts(
+        np.ascontiguousarray(np.fmin(region.values, np.inf)) if limits else np.empty((0, 0)),
+        np.reshape([limit.fixed for limit in limits], (-1, n_columns)),
+        np.reshape(rates, (-1, n_columns)),
+        np.array([limit.power for limit in limits], dtype=np.int64),
+        np.array([2 * limit.ceiling for limit in limits], dtype=np.float64),
+    )

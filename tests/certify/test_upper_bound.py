@@ -13,6 +13,7 @@ from skrobust.certify import _upper_bound, accuracy_upper_bound, certify
 from skrobust.certify._matching import matching_size
 from skrobust.threat import Absolute, AnyOf
 from tests.certify.oracle import options
+from tests.threat.oracle import COUPLINGS, applicants, candidates, threat_with
 from tests.victim.models import TREE_MODELS, grid_data
 
 
@@ -92,3 +93,19 @@ def test_long_chains_of_overlaps_end_with_the_bound_of_a_sweep():
             n_errors, at = n_errors + 1, at + 1
     bound = accuracy_upper_bound(x[:, None], y, ThreatModel(0.08, scale="absolute"))
     assert bound == pytest.approx(1 - n_errors / len(x))
+
+
+@pytest.mark.parametrize("coupling", COUPLINGS)
+def test_under_couplings_it_is_valid_and_near_the_listed_optimum(coupling):
+    X = applicants(24, seed=1)
+    X[["a", "c"]] *= 2  # so that not all rows meet
+    X["ratio"] = X["a"] / X["b"] if "derived" in COUPLINGS[coupling] else 0.0
+    y = np.arange(len(X)) % 2
+    reached = []
+    for row in X.itertuples():
+        frame, valid = candidates(row, coupling)
+        reached.append(set(frame[valid].astype(object).fillna("blank").itertuples(index=False)))
+    meet = np.array([[bool(ours & theirs) for theirs in reached[1::2]] for ours in reached[::2]])
+    best = 1 - meet[linear_sum_assignment(meet, maximize=True)].sum() / len(X)
+    assert best < 1
+    assert best - 1e-12 <= accuracy_upper_bound(X, y, threat_with(coupling)) <= best + 1.1 / len(X)
