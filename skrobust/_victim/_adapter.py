@@ -55,6 +55,10 @@ class Adapter:
         if self.reads:
             vet_methods(self.estimator, self.reads)
 
+    def parts(self) -> tuple[list[Any], Any] | None:
+        """Return the steps and final estimator of a model that is a Pipeline in all but name."""
+        return None
+
     def categories(self, X: Any) -> dict[int, Any]:
         """List, for each column that it takes as categories, those of the estimator's own codes."""
         return {}

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from skrobust._victim._adapter import adapter_for
 from skrobust._victim._vetting import UnsupportedModelError as UnsupportedModelError
 from skrobust._victim._vetting import defined_by as defined_by
 from skrobust._victim._vetting import vet_methods, vet_overrides, vet_settings, words
@@ -70,6 +71,8 @@ def _trunk(model: Any) -> Branch:
             # Samplers act in fit alone.
             steps += [step for _, step in model.steps[:-1] if not hasattr(step, "fit_resample")]
             inner = model.steps[-1][1]
+        elif parts := adapter_for(model).parts():
+            steps, inner = steps + parts[0], parts[1]
         else:
             return Branch([s for s in steps if s not in (None, "passthrough")], model, wrappers)
         wrappers.append(model)

@@ -12,6 +12,7 @@ _HARMLESS = re.compile(
     r"|_?(partial_)?fit(_\w+)?|score|[gs]et_params|_get_param_names|_parameter_constraints"
     r"|set_\w+_request|_?get_metadata_(routing|request)|_abc_impl|_more_tags|_repr_\w+"
     r"|feature_importances_|_sklearn_auto_wrap_output_keys"
+    r"|get_feature_names_out|inverse_transform|_get_support_mask"
 )
 _PLAIN_PACKAGES = {"abc", "builtins", "sklearn", "typing"}
 

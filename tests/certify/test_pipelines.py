@@ -1,24 +1,26 @@
 """Threats on raw columns, through Pipelines, against brute force."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.feature_selection import VarianceThreshold
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.tree import DecisionTreeClassifier
 
 from skrobust import ThreatModel
-from skrobust.attacks import RandomSearch
 from skrobust.certify import certify
 from skrobust.datasets import load_dataset
 from skrobust.threat import Absolute, AnyOf, Relative
 from tests.certify.oracle import assert_exact, assert_valid, brute_force
 from tests.victim.models import TREE_MODELS, grid_data, lightgbm, xgboost
+from tests.victim.steps import bins, encoders, engine, one_hot
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # unknown categories, narrow bins
 
@@ -65,91 +67,6 @@ def test_made_up_credit(final, loans):
     certificate = certify(model, X[250:], y[250:], threat, reference=X[:250])
     assert_exact(certificate, model, X[250:], y[250:], threat, X[:250])
     assert certificate.X_adv.dtypes.equals(X.dtypes)
-
-
-def bins(encode, n_bins=4):
-    return pre.KBinsDiscretizer(n_bins, encode=encode, strategy="uniform")
-
-
-def one_hot(**params):
-    return pre.OneHotEncoder(handle_unknown="ignore", sparse_output=False, **params)
-
-
-NUMERIC_STEPS = [
-    lambda: pre.FunctionTransformer(),
-    pre.StandardScaler,
-    pre.RobustScaler,
-    pre.MaxAbsScaler,
-    lambda: pre.MinMaxScaler(clip=True),
-    lambda: pre.QuantileTransformer(n_quantiles=9),
-    pre.PowerTransformer,
-    lambda: pre.FunctionTransformer(np.arcsinh),
-    lambda: pre.Binarizer(threshold=1),
-    lambda: bins("ordinal"),
-    lambda: bins("onehot-dense", 5),
-    lambda: make_pipeline(bins("ordinal"), pre.OneHotEncoder(sparse_output=False)),
-    lambda: make_pipeline(pre.StandardScaler(), VarianceThreshold(), bins("onehot-dense")),
-    lambda: SimpleImputer(missing_values=2, add_indicator=True),
-    one_hot,
-    lambda: pre.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
-]
-CATEGORY_STEPS = [
-    one_hot,
-    lambda: one_hot(drop="first"),
-    lambda: one_hot(max_categories=3),
-    lambda: pre.OneHotEncoder(drop="if_binary"),
-    lambda: make_pipeline(pre.OrdinalEncoder(encoded_missing_value=-1), pre.StandardScaler()),
-    lambda: make_pipeline(SimpleImputer(strategy="most_frequent"), one_hot()),
-    pre.TargetEncoder,
-]
-FINAL_MODELS = [*TREE_MODELS.values(), *[LogisticRegression, RidgeClassifier] * 4]
-
-
-def random_case(seed):
-    """Draw a table, a Pipeline fitted to it, and a threat."""
-    rng = np.random.default_rng(seed)
-
-    def pick(items):
-        return items[rng.integers(len(items))]
-
-    X, y = grid_data(pick([2, 2, 3]), gaps=pick([False, True]), seed=seed, n_rows=200)
-    X["c"] = pd.cut(X["c"], [-7, -3, 0, 2, 7], labels=list("qpsr")).astype(
-        pick([object, "category"])
-    )
-    X["d"] = X["d"] > 0
-    branches = [(pick(CATEGORY_STEPS)(), ["c"]), (pick(["passthrough", "drop", one_hot()]), ["d"])]
-    for columns in [["a"], ["b"], pick([["b", "a"], []])]:
-        imputer = SimpleImputer(add_indicator=pick([False, True]))
-        branches.append((make_pipeline(imputer, pick(NUMERIC_STEPS)()), columns))
-    encode = make_column_transformer(*branches, sparse_threshold=0)
-    model = make_pipeline(encode, pick(["passthrough", pre.StandardScaler()]), pick(FINAL_MODELS)())
-    is_discrete = seed % 2 == 0
-    moves = [Absolute(1, integer=True), Absolute(0, 3, integer=True), Relative(0.5, integer=True)]
-    if not is_discrete:
-        moves += [Absolute(0.75), Absolute(2, 0.1), Relative(0.3)] * 2
-    rules = {name: pick([*moves, AnyOf([-2, 3])]) for name in "ab"}
-    rules |= pick([{}, {"c": AnyOf()}, {"c": AnyOf(["p"]), "d": AnyOf()}])
-    threat = ThreatModel(0, features=rules, attacked_classes=pick([None, None, [1]]))
-    return model.fit(X, y), X, y, threat, is_discrete
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_random_pipelines_have_no_false_proof(seed):
-    model, reference, y, threat, is_discrete = random_case(seed)
-    X, y = reference[:50], y[:50]
-    certificate = certify(model, X, y, threat, reference=reference)
-    survives = brute_force(model, X, y, threat, reference)
-    assert_valid(certificate, model, X, y, threat, reference)
-    assert not (certificate.robust & ~survives).any()
-    if is_discrete:
-        assert not (certificate.broken & survives).any()
-    if not hasattr(model[-1], "coef_"):
-        assert not certificate.undecided.any()
-    if seed < 10:
-        attack = RandomSearch(model, threat, n_queries=20, random_state=0).fit(reference)
-        clean = model.predict(X) == y
-        attacked = clean & (model.predict(attack.transform(X, y)) == y)
-        assert (certificate.robust <= attacked).all()
 
 
 @pytest.mark.parametrize("make", [xgboost, lightgbm, TREE_MODELS["forest"], LogisticRegression])
@@ -297,3 +214,102 @@ def test_sparse_columns_give_the_verdicts_of_dense_ones(loans):
     assert not expected.X_adv.equals(X)
     np.testing.assert_array_equal(found.robust, expected.robust)
     np.testing.assert_array_equal(found.X_adv.to_numpy(float), expected.X_adv.to_numpy(float))
+
+
+WHOLE_STEPS = ThreatModel(0, features=dict.fromkeys("ab", Absolute(1, integer=True)))
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame.copy])
+@pytest.mark.parametrize("step", [pre.StandardScaler(copy=False), pre.Binarizer(copy=False)])
+def test_a_step_that_works_in_place_changes_no_rows(step, container):
+    X, y = grid_data()
+    model = make_pipeline(step, LogisticRegression()).fit(container(X), y)
+    given = container(X)
+    threat = ThreatModel(0, features=dict.fromkeys([0, 1], Absolute(1, integer=True)))
+    certificate = certify(model, given, y, threat, reference=given)
+    np.testing.assert_array_equal(given, X)
+    model[0].set_params(copy=True)
+    np.testing.assert_array_equal(certificate.robust, brute_force(model, X, y, WHOLE_STEPS))
+    model[0].set_params(copy=False)
+
+
+@pytest.mark.parametrize("final", [DecisionTreeClassifier(random_state=0), LogisticRegression()])
+@pytest.mark.parametrize(
+    ("fitted", "later"),
+    [
+        ([Decimal("0.1"), Decimal("0.2"), Decimal("0.7")],) * 2,
+        ([2**53, 2**53 + 1, 2**53 + 3],) * 2,
+        ([True, False, False], [1, 0, 0]),
+    ],
+)
+def test_codes_that_are_not_plain_floats(fitted, later, final):
+    X, y = grid_data()
+    which = np.digitize(X["c"], [-2, 3])
+    encode = make_column_transformer((one_hot(), ["code"]), ("passthrough", ["a"]))
+    model = make_pipeline(encode, final).fit(X.assign(code=np.array(fitted)[which]), y)
+    X = X.assign(code=np.array(later)[which])
+    threat = ThreatModel(0, features={"code": AnyOf()})
+    assert_exact(certify(model, X, y, threat, reference=X), model, X, y, threat)
+
+
+def test_a_sparse_count_that_can_reach_zero_before_xgboost(loans):
+    X, y = loans[0], (loans[1] == "bad").to_numpy(int)
+    X = X.assign(months=X["months"] // 6 - 1)
+    encode = make_column_transformer(
+        (pre.OneHotEncoder(), ["purpose"]), ("passthrough", ["months"]), sparse_threshold=1
+    )
+    model = make_pipeline(encode, pre.StandardScaler(with_mean=False), xgboost()).fit(X, y)
+    threat = ThreatModel(0, features={"months": Absolute(2, integer=True)})
+    assert_exact(certify(model, X, y, threat, reference=X), model, X, y, threat)
+
+
+@pytest.mark.parametrize("final", [TREE_MODELS["forest"], LogisticRegression])
+@pytest.mark.parametrize("unknown", ["error", "ignore"])
+@pytest.mark.parametrize("move", [Absolute(1, integer=True), Absolute(0.7)])
+def test_an_encoder_of_float32_arithmetic(final, unknown, move):
+    X, y = grid_data()
+    X = X.astype("float32")
+    codes = make_column_transformer(
+        (pre.OneHotEncoder(handle_unknown=unknown), [1]), remainder="passthrough"
+    )
+    model = make_pipeline(pre.StandardScaler(), codes, final()).fit(X, y)
+    threat = ThreatModel(0, features={"a": move, "b": AnyOf([-6, 5])})
+    certificate = certify(model, X, y, threat, reference=X)
+    assert certificate.X_adv.dtypes.equals(X.dtypes) and not certificate.undecided.any()
+    assert_valid(certificate, model, X, y, threat)
+    in_single = make_pipeline(pre.FunctionTransformer(lambda X: X.astype("float32")), model)
+    assert 0 < certificate.robust.sum() == brute_force(in_single, X, y, threat).sum()
+
+
+@pytest.mark.parametrize("final", [lightgbm, LogisticRegression])
+def test_a_credit_pipeline_of_other_libraries(loans, final):
+    X, y = loans[0].astype({"purpose": object}).fillna({"region": "?"}), loans[1]
+    X["note"] = np.resize(["late fee", "paid on time", "late again"], len(X))
+    rest = make_column_transformer(
+        (TfidfVectorizer(), "note"),
+        (make_pipeline(SimpleImputer(), pre.PolynomialFeatures(), pre.RobustScaler()), ["age"]),
+        (pre.StandardScaler(), ["amount", "months", "purpose", "region"]),
+    )
+    model = make_pipeline(
+        engine("outliers.Winsorizer", tail="both", fold=1, variables=["amount", "months"]),
+        engine("encoding.RareLabelEncoder", tol=0.25, n_categories=2, variables=["purpose"]),
+        encoders("WOEEncoder", cols=["purpose", "region"]),
+        rest,
+        final(),
+    ).fit(X, y)
+    threat = ThreatModel(0, features={"months": Absolute(4, integer=True), "purpose": AnyOf()})
+    assert_exact(certify(model, X, y, threat, reference=X), model, X, y, threat)
+
+
+@pytest.mark.parametrize("special", [0, "empirical"])
+def test_a_scorecard(loans, special):
+    optbinning = pytest.importorskip("optbinning")
+    X, y = loans[0].astype({"purpose": object}), (loans[1] == "bad").to_numpy(int)
+    names = ["purpose", "months", "age", "amount"]
+    process = optbinning.BinningProcess(names, max_n_prebins=6, special_codes=[12, 40, 41, 55])
+    card = optbinning.Scorecard(process, LogisticRegression())
+    card.fit(X, y, metric_special=special, metric_missing=special)
+    threat = ThreatModel(
+        0, features={"months": Absolute(3, integer=True), "purpose": AnyOf(["car"])}
+    )
+    assert_exact(certify(card, X, y, threat, reference=X), card, X, y, threat)

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from skrobust._victim._steps._maps import ColumnMap, Inputs, arbitrary, encoded
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._vetting import defined_by
 
 OPTIONS = """
     a base binomial_target cols combine_min_nan_groups drop_invariant handle_missing handle_unknown

@@ -10,7 +10,7 @@ import numpy as np
 
 from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._pieces import Pieces
-from skrobust._victim._unwrap import UnsupportedModelError
+from skrobust._victim._vetting import UnsupportedModelError
 from skrobust.threat import Region
 
 if TYPE_CHECKING:

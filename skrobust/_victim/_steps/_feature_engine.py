@@ -18,7 +18,7 @@ from skrobust._victim._steps._maps import (
     encoded,
     just_below,
 )
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._vetting import defined_by
 
 OPTIONS = """
     C add_indicators arbitrary_number base bin_output binning_dict bins capping_method cv drop_last

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skrobust._victim._steps._pieces import ragged_ranges
-from skrobust._victim._unwrap import UnsupportedModelError
+from skrobust._victim._vetting import UnsupportedModelError
 from skrobust.threat import Region
 
 if TYPE_CHECKING:

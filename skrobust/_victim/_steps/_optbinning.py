@@ -14,7 +14,7 @@ from skrobust._victim._steps._maps import (
     just_below,
     numbers_among,
 )
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._vetting import defined_by
 
 OPTIONS = """
     binning_fit_params binning_transform_params categorical_variables fixed_variables max_bin_size

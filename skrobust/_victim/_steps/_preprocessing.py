@@ -20,7 +20,7 @@ from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._partition import Partition
 from skrobust._victim._steps._reach import ReachMixin
 from skrobust._victim._steps._trace import Lineage, Link, Stage, Transform, trace, with_own_encoding
-from skrobust._victim._unwrap import UnsupportedModelError
+from skrobust._victim._vetting import UnsupportedModelError
 from skrobust.threat import Region
 
 _CELLS_PER_PROBE = 2**22

@@ -17,7 +17,7 @@ from skrobust._victim._steps._maps import (
     just_below,
     numbers_among,
 )
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._vetting import defined_by
 
 OPTIONS = """
     accept_sparse add_indicator categories check_inverse clip copy cv drop dtype encode

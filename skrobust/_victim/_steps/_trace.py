@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 from skrobust._table import Schema
 from skrobust._victim._steps._maps import ColumnMap, Inputs, Kind, encoded
 from skrobust._victim._steps._readers import is_declared, name_of, objection, read_step
-from skrobust._victim._unwrap import defined_by
+from skrobust._victim._vetting import defined_by
 
 Transform = Callable[[Any], Any]
 
@@ -124,26 +124,25 @@ def with_own_encoding(stage: Stage, schema: Schema, name: str) -> list[Lineage]:
 
 
 def _trace_step(step: Any, stage: Stage) -> Stage:
-    problem = objection(step)
+    problem, subject = objection(step), f"The step {name_of(step)}"
     owner = "" if problem or is_declared(step) else defined_by(step, "transform")
     if owner in ("sklearn.Pipeline", "imblearn.Pipeline"):
-        return trace(
-            [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")], stage
-        )
+        inner = [inner for _, inner in step.steps if not hasattr(inner, "fit_resample")]
+        return trace(inner, stage)
     result = stage.after(step.transform)
     width, lineages = _width(result.sample), None
     if owner in ("sklearn.ColumnTransformer", "sklearn.FeatureUnion"):
         branches = list(_branches(step, stage))
         if _overwrites_shared_input(branches, stage):
-            problem = "has a branch that writes to the columns that another branch reads"
+            problem = f"{subject} has a branch that writes to columns that another branch reads"
         else:
             lineages = [output for branch in branches for output in _trace_branch(branch, stage)]
     elif not problem and not all(lineage.unread for lineage in stage.lineages):
         lineages = _trace_single(step, stage, result)
     if lineages is not None and len(lineages) != width:
-        problem, lineages = f"has {width} outputs where {len(lineages)} were expected", None
-    if lineages is None:
-        reason = f"The step {name_of(step)} {problem or 'is not a known map of single columns'}"
+        problem = f"{subject} has {width} outputs where {len(lineages)} were expected"
+    if problem or lineages is None:
+        reason = problem or f"{subject} is not a known map of single columns"
         lineages = [_mixture(stage.lineages, reason)] * width
     return replace(result, lineages=lineages)
 
