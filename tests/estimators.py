@@ -43,8 +43,8 @@ def _discover():
         for name in package.__all__:
             kind = getattr(package, name)
             is_estimator = isinstance(kind, type) and issubclass(kind, BaseEstimator)
-            # A FixedTreeClassifier is loaded, and never fitted.
-            if is_estimator and hasattr(kind, "fit") and name != "FixedTreeClassifier":
+            # What from_json opens is never fitted.
+            if is_estimator and hasattr(kind, "fit") and not name.startswith("Fixed"):
                 yield kind
 
 

@@ -1,0 +1,285 @@
+"""The steps by which a tree grows: pick a proposal, judge it on the true loss, keep or drop it.
+
+A histogram sees only the rows for which its leaf is the worst, so a proposal's gain is an estimate.
+The judgement counts every row that can reach the leaf.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skrobust._support import inner_kernel, kernel
+from skrobust.ensemble._boosting._histogram import update_histograms
+from skrobust.ensemble._boosting._leaf_values import best_value, loss_of
+from skrobust.ensemble._boosting._partition import (
+    PARTS_PER_GROUP,
+    partition_groups,
+    worst_other_leaf,
+)
+from skrobust.ensemble._boosting._records import (
+    CLEAN_GRADIENT,
+    CLEAN_HESSIAN,
+    LEFT,
+    NONE,
+    RIGHT,
+    WEIGHT,
+    WORST_GRADIENT,
+    WORST_HESSIAN,
+    Cells,
+    Growth,
+)
+from skrobust.ensemble._boosting._splitting import MIN_HESSIAN, propose_splits
+
+# Newton's step for rows that are confidently wrong is huge, and overshoots.
+_MAX_VALUE = 4.0
+_MAX_REJECTIONS = 3
+_STALE = -1.0  # a leaf's gain, until its new proposals have been compared
+
+
+@kernel
+def start_groups(growth: Growth, first: int, last: int) -> None:
+    """Fill in the root's groups from `first` to `last`, which have their rows and sign."""
+    gradients = growth.gradients
+    for index in range(first, last):
+        group, part = growth.groups[index], growth.parts[index]
+        worst_gradient = worst_hessian = clean_gradient = clean_hessian = weight = 0.0
+        for row in range(np.uint64(group.start), np.uint64(group.stop)):
+            growth.order[row] = row
+            worst_gradient += gradients[row, WORST_GRADIENT]
+            worst_hessian += gradients[row, WORST_HESSIAN]
+            clean_gradient += gradients[row, CLEAN_GRADIENT]
+            clean_hessian += gradients[row, CLEAN_HESSIAN]
+            weight += gradients[row, WEIGHT]
+        group.worst_gradient, group.worst_hessian = worst_gradient, worst_hessian
+        group.clean_gradient, group.clean_hessian = clean_gradient, clean_hessian
+        group.weight, group.worst_leaf, group.clean_leaf = weight, 0, 0
+        growth.reached[index] = 0
+        growth.reached[index, 0] = 1
+        part.start, part.stop, part.sign = group.start, group.stop, group.sign
+        part.worst_leaf, part.next_worst_leaf, part.clean_leaf = NONE, 0, 0
+
+
+@kernel
+def start_tree(growth: Growth, n_groups: int) -> None:
+    """Make the tree a single leaf."""
+    progress, root, leaf = growth.progress[0], growth.nodes[0], growth.leaves[0]
+    progress.n_leaves, progress.leaf = 1, NONE
+    progress.n_groups = progress.n_parts = n_groups
+    root.left, root.parent, root.weight, root.gain = NONE, NONE, 0, 0
+    leaf.node, leaf.depth, leaf.n_rejections, leaf.gain = 0, 0, 0, _STALE
+    leaf.least_value, leaf.greatest_value = -_MAX_VALUE, _MAX_VALUE
+    gradient, hessian = 0.0, growth.limits.l2_regularization + MIN_HESSIAN
+    for group in growth.groups[:n_groups]:
+        gradient += group.worst_gradient + group.clean_gradient
+        hessian += group.worst_hessian + group.clean_hessian
+        root.weight += group.weight
+    growth.values[0] = min(max(-gradient / hessian, -_MAX_VALUE), _MAX_VALUE)
+
+
+@kernel
+def search_new_leaves(cells: Cells, growth: Growth, first: int, last: int) -> None:
+    """Propose splits on ``searched[first:last]`` for the root, or for the two newest leaves."""
+    progress = growth.progress[0]
+    update_histograms(cells, growth, first, last)
+    for leaf in (progress.leaf, progress.n_leaves - 1):
+        if leaf != NONE:
+            propose_splits(cells, growth, leaf, first, last)
+
+
+@kernel
+def grow_serially(cells: Cells, growth: Growth, max_cells: float) -> bool:
+    """Split until the tree is whole (False), or the split in hand is worth threads (True)."""
+    n_searched, progress = len(growth.searched), growth.progress[0]
+    while True:
+        n_rows = _pick_split(cells, growth)
+        if n_rows == 0 or n_rows * n_searched > max_cells:
+            return n_rows > 0
+        partition_groups(cells, growth, np.int64(0), progress.n_touched)
+        if judge_split(cells, growth):
+            search_new_leaves(cells, growth, np.int64(0), n_searched)
+
+
+@inner_kernel
+def _pick_split(cells: Cells, growth: Growth) -> int:
+    """Write the best proposal into its leaf's node. Return how many rows reach it, or 0 if none."""
+    progress, leaves = growth.progress[0], growth.leaves
+    if progress.n_leaves == growth.limits.max_leaves:
+        return 0
+    best = 0
+    for index in range(progress.n_leaves):
+        leaf = leaves[index]
+        if leaf.gain == _STALE:
+            leaf.gain = 0
+            for slot in range(len(growth.searched)):
+                if growth.proposals[index, slot].gain > leaf.gain:
+                    leaf.gain, leaf.column = growth.proposals[index, slot].gain, slot
+        best = index if leaf.gain > leaves[best].gain else best
+    if leaves[best].gain <= growth.limits.min_gain:
+        return 0
+    progress.leaf, slot = best, leaves[best].column
+    node = growth.nodes[leaves[best].node]
+    node.column, node.cut = growth.searched[slot], growth.proposals[best, slot].cut
+    _narrow_to_path(growth.nodes, leaves[best].node, cells.columns)
+    return _list_touched(growth, best)
+
+
+@inner_kernel
+def _narrow_to_path(nodes: np.ndarray, index: int, columns: np.ndarray) -> None:
+    """Note on a node what the splits above it leave of its feature."""
+    node = nodes[index]
+    column = columns[node.column]
+    node.first_bin, node.last_bin, node.may_be_blank = 0, column.n_bins - 1, True
+    while nodes[index].parent != NONE:
+        above = nodes[nodes[index].parent]
+        if columns[above.column].feature == column.feature:
+            went_left = above.left == index
+            if went_left:
+                node.last_bin = min(node.last_bin, above.cut)
+            else:
+                node.first_bin = max(node.first_bin, above.cut + 1)
+            node.may_be_blank &= went_left == (above.column == column.gaps_left)
+        index = nodes[index].parent
+
+
+@inner_kernel
+def _list_touched(growth: Growth, leaf: int) -> int:
+    """List the groups that reach a leaf, and count their rows."""
+    progress, reached, touched = growth.progress[0], growth.reached, growth.touched
+    word, bit = leaf // 64, np.uint64(1) << np.uint64(leaf % 64)
+    n_touched = n_rows = 0
+    for index in range(progress.n_groups):
+        touched[n_touched] = index
+        n_touched += (reached[index, word] & bit) != 0
+    for index in touched[:n_touched]:
+        n_rows += growth.groups[index].stop - growth.groups[index].start
+    progress.n_touched = n_touched
+    return n_rows
+
+
+@kernel
+def judge_split(cells: Cells, growth: Growth) -> bool:
+    """Keep the split in hand if it lowers the true loss. Tell whether to search its leaves."""
+    progress, limits, parts = growth.progress[0], growth.limits, growth.parts
+    leaf = growth.leaves[progress.leaf]
+    node, proposal = growth.nodes[leaf.node], growth.proposals[progress.leaf, leaf.column]
+    n_parts, left_weight = 0, 0.0
+    for part in parts[: PARTS_PER_GROUP * progress.n_touched]:
+        if part.start < part.stop:
+            left_weight += part.weight if part.clean_side == LEFT else 0
+            parts[n_parts] = part
+            n_parts += 1
+    progress.n_parts, parts = n_parts, parts[:n_parts]
+
+    l2, before = limits.l2_regularization + MIN_HESSIAN, growth.values[progress.leaf]
+    left, right = before, np.float64(proposal.right_value)
+    for _ in range(2):
+        left = best_value(parts, np.int64(LEFT), right, l2, leaf)
+        right = best_value(parts, np.int64(RIGHT), left, l2, leaf)
+    gain = loss_of(parts, before, before) - loss_of(parts, left, right)
+    gain += l2 / 2 * (before**2 - left**2 - right**2)
+    monotonic = cells.columns[node.column].monotonic
+    lighter = min(left_weight, node.weight - left_weight)
+    is_allowed = lighter >= limits.min_leaf_weight * (1 - 1e-6) and monotonic * (right - left) >= 0
+    if not (is_allowed and gain > limits.min_gain and left != right):
+        leaf.n_rejections += 1
+        proposal.gain, leaf.gain = 0, _STALE if leaf.n_rejections < _MAX_REJECTIONS else 0
+        return False
+
+    node.gain = gain
+    # The child with more weight keeps its parent's place, and so its histogram.
+    old, new = progress.leaf, progress.n_leaves
+    children = (new, old) if lighter == left_weight else (old, new)
+    _add_children(growth, children, (left, right), (left_weight, node.weight - left_weight))
+    if monotonic:  # all that grows below must stay on its side of the middle
+        lesser, greater = children if monotonic > 0 else children[::-1]
+        growth.leaves[lesser].greatest_value = (left + right) / 2
+        growth.leaves[greater].least_value = (left + right) / 2
+    _regroup(growth, children[LEFT], children[RIGHT])
+    return progress.n_leaves < limits.max_leaves
+
+
+@inner_kernel
+def _add_children(growth: Growth, children: Any, values: Any, weights: Any) -> None:
+    progress, leaves = growth.progress[0], growth.leaves
+    parent, first_node = leaves[progress.leaf].node, 2 * progress.n_leaves - 1
+    growth.nodes[parent].left = first_node
+    leaves[progress.n_leaves] = leaves[progress.leaf]
+    for side in (LEFT, RIGHT):
+        leaf, node = leaves[children[side]], growth.nodes[first_node + side]
+        node.left, node.parent, node.weight, node.gain = NONE, parent, weights[side], 0
+        leaf.node, leaf.n_rejections, leaf.gain = first_node + side, 0, _STALE
+        leaf.depth += 1
+        growth.values[children[side]] = values[side]
+    progress.n_leaves += 1
+
+
+@inner_kernel
+def _regroup(growth: Growth, left: int, right: int) -> None:
+    """Make each part a group. The first part of a group takes its place."""
+    progress, reached, values = growth.progress[0], growth.reached, growth.values
+    previous = NONE
+    for part in growth.parts[: progress.n_parts]:
+        index = part.group
+        if part.group == previous:
+            index = progress.n_groups
+            progress.n_groups += 1
+            for word in range(reached.shape[1]):
+                reached[index, word] = reached[part.group, word]
+        previous = part.group
+        part.next_worst_leaf, least = part.other_leaf, part.cap
+        for leaf, is_reached in ((left, part.reaches_left), (right, part.reaches_right)):
+            bit = np.uint64(1) << np.uint64(leaf % 64)
+            others = reached[index, leaf // 64] & ~bit
+            reached[index, leaf // 64] = others | bit if is_reached else others
+            signed = part.sign * values[leaf]
+            keeps_tie = signed == least and part.worst_leaf == progress.leaf
+            if is_reached and (signed < least or keeps_tie):
+                part.next_worst_leaf, least = leaf, signed
+        if part.clean_side != NONE:
+            part.clean_leaf = left if part.clean_side == LEFT else right
+        group = growth.groups[index]
+        _copy_rows_and_sums(part, group)
+        group.worst_leaf, group.clean_leaf = part.next_worst_leaf, part.clean_leaf
+
+
+@inner_kernel
+def _copy_rows_and_sums(source: Any, target: Any) -> None:
+    target.start, target.stop, target.sign = source.start, source.stop, source.sign
+    target.worst_gradient, target.worst_hessian = source.worst_gradient, source.worst_hessian
+    target.clean_gradient, target.clean_hessian = source.clean_gradient, source.clean_hessian
+    target.weight = source.weight
+
+
+@kernel
+def finish_tree(growth: Growth, learning_rate: float) -> None:
+    """Refit each value, since later splits have changed its caps, and shrink them all."""
+    progress, values = growth.progress[0], growth.values
+    l2 = growth.limits.l2_regularization + MIN_HESSIAN
+    for leaf in range(progress.n_leaves):
+        _list_touched(growth, leaf)
+        parts = growth.parts[: progress.n_touched]
+        for position, part in enumerate(parts):
+            index = growth.touched[position]
+            group = growth.groups[index]
+            _copy_rows_and_sums(group, part)
+            part.cap = worst_other_leaf(growth.reached, index, values, group.sign, leaf)[1]
+            part.reaches_left, part.reaches_right = True, False
+            part.clean_side = LEFT if group.clean_leaf == leaf else NONE
+        values[leaf] = best_value(parts, np.int64(LEFT), 0.0, l2, growth.leaves[leaf])
+    for leaf in range(progress.n_leaves):
+        values[leaf] *= learning_rate
+        growth.nodes[growth.leaves[leaf].node].value = values[leaf]
+
+
+@kernel
+def add_tree_to_scores(growth: Growth, scores: np.ndarray, first_row: int, last_row: int) -> None:
+    """Add to the worst and the clean score of the groups that start within these rows."""
+    for index in range(growth.progress[0].n_groups):
+        group = growth.groups[index]
+        if first_row <= group.start < last_row:
+            none = np.int64(NONE)
+            least = worst_other_leaf(growth.reached, index, growth.values, group.sign, none)[1]
+            worst, clean = group.sign * least, growth.values[group.clean_leaf]
+            for row in growth.order[group.start : group.stop]:
+                scores[row, 0] += worst
+                scores[row, 1] += clean
