@@ -2,7 +2,7 @@
 
 from skrobust._support._batches import batches
 from skrobust._support._clock import Clock
-from skrobust._support._compile import inner_kernel, kernel
+from skrobust._support._compile import inlined_kernel, inner_kernel, kernel, nested_kernel, summing_kernel
 from skrobust._support._floats import last_double
 from skrobust._support._old_paths import keep_old_paths
 from skrobust._support._optional import import_optional
@@ -24,13 +24,16 @@ __all__ = [
     "count_threads",
     "generator_from",
     "import_optional",
+    "inlined_kernel",
     "inner_kernel",
     "kernel",
     "last_double",
+    "nested_kernel",
     "seed_from",
     "seeded_clone",
     "store_public_classes",
     "stored_as",
+    "summing_kernel",
     "thread_pool",
     "unpickle",
 ]

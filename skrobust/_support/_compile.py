@@ -13,6 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER_OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "fastmath": False}
 _PLAIN_RESULTS = (types.Number, types.Boolean, types.NoneType)
 
 _source_digests: dict[str, int] = {}
@@ -88,11 +89,32 @@ def inner_kernel(function: Callable[..., Any]) -> Any:
     It counts no references to the arrays that it is given, which otherwise costs two atomic
     operations for each array of a NamedTuple at every call. It also compiles sooner.
     """
-    options = {"_nrt": False, "no_cpython_wrapper": True}
-    return _compile(_InnerKernel, function, **options)
+    return _compile(_InnerKernel, function, **_INNER_OPTIONS)
 
 
-def _compile(kind: type[CPUDispatcher], function: Callable[..., Any], **options: bool) -> Any:
+def nested_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function that only kernels call, and that may allocate arrays.
+
+    An entry point for Python would take much of the time of compiling it.
+    """
+    return _compile(_InnerKernel, function, no_cpython_wrapper=True)
+
+
+def inlined_kernel(function: Callable[..., Any]) -> Any:
+    """Paste a function into the kernels that call it.
+
+    Each compiled function is optimised anew together with all that it calls. So one that does
+    little but call large kernels takes as long to compile as they do, unless it is inlined.
+    """
+    return _compile(_InnerKernel, function, no_cpython_wrapper=True, inline="always")
+
+
+def summing_kernel(function: Callable[..., Any]) -> Any:
+    """Compile an `inner_kernel` whose sums may be taken in any order, so that they vectorise."""
+    return _compile(_InnerKernel, function, **_INNER_OPTIONS | {"fastmath": {"reassoc", "nsz"}})
+
+
+def _compile(kind: type[CPUDispatcher], function: Callable[..., Any], **options: Any) -> Any:
     # numba names cache files after the function, and does not notice when a callee in another
     # file changes. The digest in the name makes it notice.
     function.__qualname__ += f"_{_source_digest(function):08x}"

@@ -19,6 +19,7 @@ from skrobust._victim._steps import (
     Visits,
     column_limits,
     piece_ends,
+    ragged_ranges,
 )
 from skrobust._victim._unwrap import unwrap
 from skrobust._victim._vetting import UnsafeModelError, UnsupportedModelError, defined_by
@@ -55,6 +56,7 @@ __all__ = [
     "linear_scores",
     "piece_ends",
     "pinned",
+    "ragged_ranges",
     "read_trees",
     "unwrap",
 ]

@@ -21,6 +21,8 @@ from skrobust.describe._network import encode_columns as encode_columns
 from skrobust.describe._network import spans as spans
 from skrobust.describe._rounding import DOUBLE as DOUBLE
 from skrobust.describe._rounding import SINGLE as SINGLE
+from skrobust.describe._rounding import dot_product_error as dot_product_error
+from skrobust.describe._rounding import link_error as link_error
 from skrobust.describe._steps import ColumnWise, Monotone, PiecewiseConstant, declare_step
 from skrobust.describe._steps import checked_description as checked_description
 from skrobust.describe._trees import MalformedTreeError as MalformedTreeError

@@ -12,7 +12,7 @@ read is the structure, that is which input each output follows, and where it may
 
 from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._partition import Partition
-from skrobust._victim._steps._pieces import Pieces, Visits
+from skrobust._victim._steps._pieces import Pieces, Visits, ragged_ranges
 from skrobust._victim._steps._preprocessing import Preprocessing
 from skrobust._victim._steps._reach import Reach, Stops, column_limits, piece_ends
 
@@ -26,4 +26,5 @@ __all__ = [
     "Visits",
     "column_limits",
     "piece_ends",
+    "ragged_ranges",
 ]

@@ -1,6 +1,16 @@
-"""Dense networks: linear bounds, with branch and bound over inputs and ReLUs."""
+"""Dense networks: linear bounds, with branch and bound over inputs and ReLUs.
 
-from skrobust.certify._network._layers import is_network
-from skrobust.certify._network._prover import NetworkProver
+In the order in which to read them:
+
+- `_domain`: the input domain of a row as *tracks*, and a linear function's minimum over it
+- `_layers`: the network as flat arrays, and the rounding allowances
+- `_relaxation`: two lines around each activation
+- `_bounds`: back-substitution through those lines, with optimised slopes and multipliers
+- `_branch`, `_branching`, `_search`: bound one branch, choose its split, and run the whole search
+- `_descent`: the attack that finds counterexamples
+- `_moves`, `_tracks`, `_prover`: from raw rows, threats and goals to all this, and back
+"""
+
+from skrobust.certify._network._attempt import NetworkProver, is_network
 
 __all__ = ["NetworkProver", "is_network"]

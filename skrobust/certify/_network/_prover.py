@@ -1,90 +1,102 @@
-"""Lay out each row's tracks for the search, and turn what it finds back into raw rows."""
+"""State goals as margins for the search, and check the points that it finds."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from skrobust._victim import Kind, Victim
-from skrobust.certify._network._layers import Layers
-from skrobust.certify._network._search import search_rows
-from skrobust.certify._network._tracks import Track, Vertices, tracks_of
-from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
+from skrobust._victim import Member
+from skrobust.certify._goal import Goal
+from skrobust.certify._network._bounds import Ascent
+from skrobust.certify._network._descent import Point
+from skrobust.certify._network._layers import flatten, without_logistic
+from skrobust.certify._network._search import Plan, Question, search_rows
+from skrobust.certify._network._tracks import TrackMaker
+from skrobust.certify._prover import (
+    BROKEN,
+    OPEN,
+    ROBUST,
+    TOO_CLOSE,
+    TOO_LOOSE,
+    Batch,
+    Decision,
+    Maximum,
+)
+from skrobust.describe import DenseNetwork
 from skrobust.threat import Region
 
-_FIRST_ALLOWANCE = 4
-_LARGEST_NOISE = 1e100  # beyond it, a bound could overflow
+_LARGEST_SIZE = 1e100  # beyond it, a bound could overflow
+_TOLERANCE = 1e-6  # of a greatest lead along segments, which branching only approaches
+
+
+class _Found(NamedTuple):
+    """The search's outcome for some rows. `relaxed` are its points, before they were made valid."""
+
+    verdicts: np.ndarray
+    bounds: np.ndarray
+    points: np.ndarray
+    relaxed: np.ndarray
 
 
 class NetworkProver:
-    """Bound each rival class's lead by linear functions, and split until the bounds decide."""
+    """Bound the rivals' leads by linear functions, and split until the bounds decide."""
 
-    def __init__(self, victim: Victim, region: Region) -> None:
-        self._region, self._steps = region, victim.preprocessing
-        self._layers = layers = Layers.of(victim.estimator)
-        self._net = layers.packed()
-        self._tracks = list(tracks_of(self._steps, layers, region))
-        self.cells_per_row = len(layers.weights[0]) + 2 * sum(map(len, layers.biases))
-        for track in self._tracks:
-            self.cells_per_row += track.most_vertices(region) * max(track.weights.shape)
+    def __init__(self, member: Member, region: Region) -> None:
+        assert isinstance(member.description.scores, DenseNetwork)
+        self._steps, self._network = member.preprocessing, member.description.scores
+        network = without_logistic(self._network)
+        self._layers = flatten(network)
+        self._tracks = TrackMaker(self._steps, network, region)
+        self.cells_per_row = self._tracks.cells_per_row + network.n_classes**2
+        gains = [np.abs(weights).sum(axis=0).max(initial=1) for weights in network.weights[1:]]
+        self._largest_size = _LARGEST_SIZE / np.prod(gains)
 
-    def attempt(
-        self, rows: np.ndarray, labels: np.ndarray, effort: int, stop: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        region, layers = self._region[rows], self._layers
-        points = region.values.copy()
-        if not self._tracks:
-            return np.full(len(rows), ROBUST), points
-        limits = (region.values, region.lower, region.upper)
-        sides = [self._steps.transform(values, rows) for values in limits]
-        listed = [track.vertices(region, sides) for track in self._tracks]
-        counts = np.column_stack([np.bincount(each.rows, minlength=len(rows)) for each in listed])
-        firsts = np.r_[0, counts.cumsum()]
-        shifts = np.empty((firsts[-1], len(layers.biases[0])))
-        joined = np.empty(firsts[-1], dtype=bool)
-        # Where track t's vertices for row r start in `listed[t]`, and in the kernel's arrays.
-        own_starts, starts = counts.cumsum(axis=0) - counts, firsts[:-1].reshape(counts.shape)
-        with np.errstate(over="ignore", invalid="ignore"):  # the search gives up on such rows
-            inputs = layers.encode(np.arange(sides[0].shape[1]), sides[0])
-            clean = inputs @ layers.weights[0] + layers.biases[0]
-            sizes = np.abs(inputs) @ np.abs(layers.weights[0]) + np.abs(layers.biases[0])
-            spread = np.zeros_like(sizes)
-            for at, (track, each) in enumerate(zip(self._tracks, listed, strict=True)):
-                before = layers.encode(track.features, sides[0][:, track.features])
-                change = layers.encode(track.features, each.features) - before[each.rows]
-                places = np.arange(len(change)) + (starts - own_starts)[:, at][each.rows]
-                shifts[places], joined[places] = change @ track.weights, each.joined
-                largest = np.zeros_like(before)
-                np.maximum.at(largest, each.rows, np.abs(change))
-                spread += largest @ np.abs(track.weights)
-            noise = layers.noise(sizes + spread)
-        # A row whose inputs cannot change is robust even on a tie.
-        verdicts = np.select(
-            [~spread.any(axis=1), noise.max(axis=1) < _LARGEST_NOISE], [ROBUST, OPEN], STUCK
-        )
-        allowance = min(_FIRST_ALLOWANCE * 4**effort, 2**62)
-        positions = search_rows(
-            self._net, clean, noise, shifts, joined, firsts, labels, verdicts, allowance, stop
-        )
-        # Of several tracks of one column, the first has the last word.
-        for at in reversed(range(len(listed))):
-            moved = np.flatnonzero((verdicts == BROKEN) & (positions[:, at] >= 0))
-            track = self._tracks[at]
-            points[moved, track.column] = self._raw_values(
-                track, listed[at], own_starts[moved, at], positions[moved, at]
-            )
-        return verdicts, region.project(points)
+    def decide(self, batch: Batch, labels: np.ndarray, goal: Goal) -> Decision:
+        n_classes = self._network.n_classes
+        own = labels[:, None]
+        rivals = (own + np.arange(1, n_classes)) % n_classes
+        weights = np.eye(n_classes)[own] - np.eye(n_classes)[rivals]
+        # A margin is minus a lead. Infinite thresholds become ones that no margin can reach.
+        safe, lost = (-side[own, rivals].clip(-1e200, 1e200) for side in goal)
+        verdicts, _, points, relaxed = self._search(batch, weights, safe, lost)
 
-    def _raw_values(
-        self, track: Track, listed: Vertices, starts: np.ndarray, positions: np.ndarray
-    ) -> np.ndarray:
-        """Return the raw values at `positions` along a track, counted from the given vertices."""
-        shares, vertices = positions % 1, starts + positions.astype(np.intp)
-        values = listed.values[vertices]
-        if len(inside := np.flatnonzero(shares)):
-            pairs, shares = vertices[inside] + np.array([[0], [1]]), shares[inside]
-            feature, ends = track.features[track.lead], listed.values[pairs]
-            if self._steps.kind[feature] <= Kind.AFFINE:
-                values[inside] = ends[0] + shares * (ends[1] - ends[0])
-            else:
-                first, last = listed.features[pairs, track.lead]
-                targets = first + shares * (last - first)
-                values[inside] = self._steps.cuts(np.full(len(inside), feature), targets, ends)[1]
-        return values
+        # The search's point may owe its margin to a relaxation. Where only rounding leaves doubt,
+        # it goes to the model's own `predict`.
+        at = np.flatnonzero((verdicts == BROKEN) | (verdicts == TOO_CLOSE))
+        if len(at):
+            features = self._steps.transform(points[at], batch.rows[at])
+            margins = np.einsum("rmc,rc->rm", weights[at], self._network.scores(features))
+            errors = np.einsum("rmc,rc->rm", np.abs(weights[at]), self._network.rounding(features))
+            may_win = (margins - errors <= safe[at]).any(axis=1)
+            otherwise = np.where(verdicts[at] == BROKEN, TOO_LOOSE, TOO_CLOSE)
+            verdicts[at] = np.where(may_win, BROKEN, otherwise)
+        return Decision(verdicts, np.where((verdicts == TOO_LOOSE)[:, None], relaxed, points))
+
+    def maximize(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Maximum:
+        n_classes = self._network.n_classes
+        units = np.eye(n_classes + 1, n_classes)  # NO_CLASS picks the last row, of zeros
+        weights, shape = (units[own] - units[rival])[:, None], (len(own), 1)
+        found = self._search(batch, weights, np.full(shape, np.nan), np.full(shape, -np.inf))
+        is_final, is_attained = found.verdicts != OPEN, np.zeros(len(own), dtype=bool)
+        return Maximum(-found.bounds, found.points, is_final, is_attained, found.relaxed)
+
+    def _search(
+        self, batch: Batch, weights: np.ndarray, safe: np.ndarray, lost: np.ndarray
+    ) -> _Found:
+        layers, region = self._layers, batch.region
+        with np.errstate(over="ignore", invalid="ignore"):
+            layout = self._tracks.lay_out(batch.rows, region)
+            rounding = layers.relative_errors[0] * layout.sizes + layers.absolute_errors[0]
+        is_bounded = layout.sizes.max(axis=1) < self._largest_size
+        verdicts, bounds = np.where(is_bounded, OPEN, TOO_LOOSE), np.full(len(region), -np.inf)
+        tracks = layout.tracks
+        found = Point(tracks.own_pieces.copy(), tracks.own_shares.copy())
+        questions = Question(*map(np.ascontiguousarray, (weights, safe, lost, rounding)))
+        search_rows(layers, tracks, questions, plan(batch.effort), batch.stop, verdicts, bounds, found)
+
+        is_wanted = is_bounded & (np.isnan(safe[:, 0]) | ~np.isin(verdicts, [OPEN, ROBUST]))
+        relaxed = self._tracks.raw_points(layout, region, found, is_wanted)
+        return _Found(verdicts, bounds, region.project(relaxed), relaxed)
+
+
+def plan(effort: int) -> Plan:
+    return Plan(min(4 ** (effort + 1), 2**62), Ascent(min(3*effort,10), .4, .85, 8, 3., 1.), Ascent(2 if effort else 0, .3, .8, 8, 3., 1.), Ascent(10, .3, .9, 24, 3., 1.), _TOLERANCE, np.array([.1, .5, 17., .1, 2.]))

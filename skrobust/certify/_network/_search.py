@@ -1,250 +1,248 @@
-"""Branch and bound, depth first, for each row and rival class.
+"""Branch and bound on the margins of each row.
 
-A part of the region has a ``domain``, the first and last position on each track, and a ``node``
-with what is known of the neurons. It is split across a track or at a ReLU's kink.
+A branch is closed when the bound on each margin is high enough. Otherwise the bound's minimiser is
+tried as a counterexample, and the branch is split. All of a row's margins share one tree, since the
+bounds on hidden neurons are most of the work.
+
+To *decide*, enough is a fixed threshold, and the search goes depth first, so that each branch can
+start its ascent where its parent ended. To *minimise*, enough is the least margin found, and the
+search takes the lowest branch first, so that the overall bound rises all the time.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from skrobust._support import kernel
-from skrobust.certify._network._bounds import (
-    ALPHA,
-    HIGH,
-    LOW,
-    OFFSET_ABOVE,
-    OFFSET_BELOW,
-    RELU,
-    SIGN,
-    SLOPE_ABOVE,
-    SLOPE_BELOW,
-    ascend,
-    is_unstable,
-    lesser_noise,
-    margin_floor,
-    tighten,
-    weights_of,
+from skrobust._support import inlined_kernel, inner_kernel, kernel, nested_kernel
+from skrobust.certify._network._bounds import Ascent, Duals
+from skrobust.certify._network._branch import Branch, bound_margins, relax_branch, split_branch
+from skrobust.certify._network._branching import NOTHING, choose_split
+from skrobust.certify._network._descent import (
+    Evaluation,
+    Point,
+    best_point,
+    copy_of,
+    descend,
+    evaluate,
+    undo_needless_moves,
 )
-from skrobust.certify._network._points import CLEAN, add_shift, descend, margin_at, put_back
-from skrobust.certify._prover import BROKEN, OPEN, ROBUST, STUCK
+from skrobust.certify._network._domain import Hull, Subdomain, Tracks, hull_of
+from skrobust.certify._network._layers import Layers
+from skrobust.certify._network._relaxation import Neurons
+from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE
 
-_SHORTEST_SEGMENT = 2.0**-30
-# The rest steer the search, and cannot change a verdict.
-_DESCENT_STEPS, _PARTS_PER_DESCENT = 12, 16
-_ASCENT_STEPS, _ASCENT_DECAY = 5, 0.9
-_SHARE_LOST_BELOW = 0.1  # of a ReLU's gap, where the bound uses its lower line
-_SHARE_PASSED_BACK = 0.3  # of the blame, since terms of both signs partly cancel
-_MANY_TRACKS = 17  # with fewer, splitting inputs tends to win; with more, splitting ReLUs
+_DESCENT_STEPS, _BRANCHES_PER_DESCENT = 12, 16
+_CLEAR_WIN = 1e-3  # a counterexample so far past its threshold is returned before any bound is taken
+_MOST_BRANCHES_SORTED = 1024  # with more waiting, go depth first, which needs no more memory
+
+
+class Question(NamedTuple):
+    """The margins ``weights @ scores`` of one row. For a batch, each field has an axis of rows."""
+
+    weights: np.ndarray  # (n_margins, n_classes)
+    safe: np.ndarray  # above this a margin is harmless; NaN to minimise the one margin instead
+    lost: np.ndarray  # at or below this it breaks the row
+    first_rounding: np.ndarray  # the allowance of the first layer
+
+
+class Plan(NamedTuple):
+    """How hard to try. None of this can make a result wrong."""
+
+    max_branches: int
+    root: Ascent  # for the neurons of the first branch
+    neurons: Ascent  # for those of later ones
+    margins: Ascent
+    tolerance: float  # a least margin is known well enough within this
+    tune: np.ndarray
+
+
+class Outcome(NamedTuple):
+    """ROBUST stands for a search that closed every branch, also when minimising."""
+
+    verdict: int
+    bound: float  # on the first margin, when minimising
+    point: Point  # the closest to breaking the row
+
+
+class _Row(NamedTuple):
+    layers: Layers
+    tracks: Tracks
+    whole: Hull
+    question: Question
+
+
+class _Incumbent(NamedTuple):
+    """The point that comes closest to breaking the row, and by which margin."""
+
+    margin: int
+    value: float
+    point: Point
 
 
 @kernel
 def search_rows(
-    net: Any,
-    clean: np.ndarray,
-    noise: np.ndarray,
-    shifts: np.ndarray,
-    joined: np.ndarray,
-    firsts: np.ndarray,
-    labels: np.ndarray,
-    verdicts: np.ndarray,
-    allowance: int,
+    layers: Layers,
+    tracks: Tracks,
+    questions: Question,
+    plan: Plan,
     stop: np.ndarray,
-) -> np.ndarray:
-    """Settle OPEN `verdicts`, bounding `allowance` parts for each rival. Return counterexamples.
-
-    Where rounding alone could decide, the row is given as BROKEN, for the model itself to judge.
-    """
-    n_tracks, n_classes = (len(firsts) - 1) // len(labels), net[3][-1] - net[3][-2]
-    points = np.full((len(labels), n_tracks), CLEAN)
-    for row in range(len(labels)):
+    verdicts: np.ndarray,
+    bounds: np.ndarray,
+    points: Point,
+) -> None:
+    """Search each row whose verdict is OPEN, and write its outcome."""
+    n_hidden = layers.starts[-2]
+    shape = 2 * n_hidden + questions.safe.shape[1], n_hidden
+    slopes, multipliers = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    for row in range(len(verdicts)):
         if stop[0] or verdicts[row] != OPEN:
             continue
-        own = firsts[row * n_tracks : (row + 1) * n_tracks + 1].copy()
-        begin, end = own[0], own[-1]
-        for track in range(len(own)):
-            own[track] -= begin
-        tracks = clean[row], shifts[begin:end], joined[begin:end], own
-        verdict, closest = ROBUST, np.inf
-        for rival in range(n_classes):
-            if rival == labels[row]:
-                continue
-            goal = labels[row], rival
-            found, point, margin = _search(net, tracks, noise[row], goal, allowance, stop)
-            if found == BROKEN or (found == STUCK and margin < closest):
-                closest = margin
-                for track in range(n_tracks):
-                    points[row, track] = point[track]
-            if found in (BROKEN, OPEN) or verdict == ROBUST:
-                verdict = found
-            if found == BROKEN:
-                break
-        verdicts[row] = BROKEN if verdict == STUCK else verdict
-    return points
+        own = Tracks(
+            tracks.sums[row], tracks.starts[row], tracks.own_pieces[row], tracks.own_shares[row],
+            tracks.ceilings[row], tracks.offsets, tracks.directions, tracks.is_segment, tracks.costs,
+        )  # fmt: skip
+        question = Question(
+            questions.weights[row], questions.safe[row], questions.lost[row],
+            questions.first_rounding[row],
+        )  # fmt: skip
+        duals = Duals(np.zeros(len(slopes), np.bool_), slopes, multipliers)
+        verdicts[row], bounds[row], point = _search(layers, own, question, plan, duals, stop)
+        for track in range(len(point.pieces)):
+            points.pieces[row, track] = point.pieces[track]
+            points.shares[row, track] = point.shares[track]
 
 
-@kernel
+@nested_kernel
+def _root(layers: Layers, tracks: Tracks, n_margins: int) -> Branch:
+    n_tracks, n_neurons = len(tracks.own_pieces), layers.starts[-1]
+    first, last = tracks.starts[:-1].copy(), tracks.starts[1:].copy()
+    for track in range(n_tracks):
+        last[track] -= 1
+    return Branch(
+        Subdomain(first, last, np.zeros(n_tracks), np.full(n_tracks, 1.0)),
+        Neurons(np.full(n_neurons, -np.inf), np.full(n_neurons, np.inf), np.zeros(n_neurons)),
+        np.full(n_margins, -np.inf),
+    )
+
+
+@inlined_kernel
 def _search(
-    net: Any,
-    tracks: Any,
-    noise: np.ndarray,
-    goal: Any,
-    allowance: int,
-    stop: np.ndarray,
-) -> tuple[int, np.ndarray, float]:
-    """Return the verdict on one rival, and the point with the least margin, and that margin."""
-    starts, firsts = net[3], tracks[3]
-    n_tracks, n_neurons = len(firsts) - 1, starts[-1]
-    domain, node = np.zeros((2, n_tracks)), np.zeros((5, n_neurons))
-    for track in range(n_tracks):
-        domain[1, track] = firsts[track + 1] - firsts[track] - 1
-    for j in range(n_neurons):
-        node[LOW, j], node[HIGH, j] = -np.inf, np.inf
-    lines, pulls, slopes = np.zeros((4, n_neurons)), np.zeros(n_neurons), np.empty(n_neurons)
-    pulls[starts[-2] + goal[0]], pulls[starts[-2] + goal[1]] = 1.0, -1.0
-    chosen = np.zeros(n_tracks, np.int64)
-    best = np.full(n_tracks, CLEAN)
-    least = descend(net, tracks, best, goal, _DESCENT_STEPS)
-    stack, verdict, n_bounded = [(domain, node)], ROBUST, 0
-    while len(stack):
-        if n_bounded == allowance or stop[0]:
-            return OPEN, best, least
+    layers: Layers, tracks: Tracks, question: Question, plan: Plan, duals: Duals, stop: np.ndarray
+) -> Outcome:
+    waiting = [_root(layers, tracks, len(question.weights))]
+    whole, unmoved = hull_of(tracks, waiting[0].part), Point(tracks.own_pieces, tracks.own_shares)
+    if whole.is_empty:
+        return Outcome(ROBUST, np.inf, unmoved)
+    row, is_minimising = _Row(layers, tracks, whole, question), np.isnan(question.safe[0])
+    best, enough = _first_attack(row, unmoved), question.safe.copy()
+    verdict, closed_bound, n_bounded = ROBUST, np.inf, 0
+    rounding = _CLEAR_WIN  # until a bound has measured it
+    while len(waiting) and not best.value < question.lost[best.margin] - 2 * rounding:
+        if is_minimising:
+            enough[0] = best.value - plan.tolerance
+            _put_lowest_last(waiting)
+        if _worst(waiting[-1].margins, enough) == NOTHING:
+            closed_bound = min(closed_bound, waiting.pop().margins[0])
+            continue
+        if n_bounded == plan.max_branches or stop[0]:
+            verdict = OPEN
+            break
+
+        branch = waiting.pop()
         n_bounded += 1
-        domain, node = stack.pop()
-        hull, positions, free = _hull(tracks, domain)
-        if not tighten(net, hull, noise, node, lines):
+        hull = whole if n_bounded == 1 else hull_of(tracks, branch.part)
+        if hull.is_empty:
             continue
-        if n_bounded == 1 and net[4] == RELU:
-            noise = lesser_noise(net, noise, node)
-            for j in range(n_neurons):
-                node[ALPHA, j] = lines[SLOPE_BELOW, j]
-        floor, rounding = margin_floor(net, hull, noise, node, lines, pulls, chosen)
-        if net[4] == RELU and least >= 0:
-            moments, rate = np.zeros((2, n_neurons)), 1.0
-            for _ in range(_ASCENT_STEPS):
-                if floor > 0:
-                    break
-                ascend(net, hull, node, lines, pulls, chosen, moments, rate)
-                rate *= _ASCENT_DECAY
-                floor, rounding = margin_floor(net, hull, noise, node, lines, pulls, chosen)
-        if floor > 0:
+        ascent = plan.root if n_bounded == 1 else plan.neurons
+        relaxation = relax_branch(layers, hull, question.first_rounding, branch.known, duals, ascent)
+        if relaxation.is_empty:
             continue
-        point = np.empty(n_tracks)
-        for track in range(n_tracks):
-            point[track] = domain[0, track] if domain[1, track] >= 0 else CLEAN
-        for at in range(len(free)):
-            point[free[at]] = positions[chosen[at]]
-        margin = margin_at(net, tracks, point, goal, slopes)
-        is_tie = margin < 4 * rounding and floor > -4 * rounding
-        if n_bounded % _PARTS_PER_DESCENT == 1:
-            margin = descend(net, tracks, point, goal, _DESCENT_STEPS)
-        if margin < least:
-            least, best = margin, point
-        if least < -2 * rounding:
-            put_back(net, tracks, best, goal, min(least / 16, -2 * rounding))
-            return BROKEN, best, least
-        at, neuron = _choose(net, hull, node, lines, pulls, positions)
-        if is_tie or (at < 0 and neuron < 0):
-            verdict = STUCK
+        margins = branch.margins
+        bounds = bound_margins(hull, relaxation, question.weights, enough, margins, duals, plan.margins)
+        worst = _worst(margins, enough)
+        if worst == NOTHING:
+            closed_bound = min(closed_bound, margins[0])
             continue
-        below, above = (domain, node), (domain.copy(), node.copy())
-        if neuron >= 0:
-            node[HIGH, neuron], node[SIGN, neuron] = 0.0, -1.0
-            above[1][LOW, neuron], above[1][SIGN, neuron] = 0.0, 1.0
-            is_below_worse = slopes[neuron] == 0
+
+        sensitivities, point, at_point = np.zeros(len(duals.is_set)), best.point, Evaluation(np.inf, margins)
+        n_steps = _DESCENT_STEPS if n_bounded % _BRANCHES_PER_DESCENT == 1 else 0
+        for place, key in enumerate(bounds.keys):
+            margin = key - 2 * layers.starts[-2]
+            sensitivities[key] = margins[margin] <= enough[margin]
+            if margin == worst or (n_bounded == 1 and sensitivities[key]):
+                minimiser = best_point(hull, bounds.coefficients[0][place])
+                found = evaluate(layers, tracks, minimiser, question.weights[margin])
+                if margin == worst:
+                    point, at_point, rounding = minimiser, found, bounds.rounding[place]
+                best = _better(row, best, margin, found.margin, minimiser)
+                if n_steps:
+                    value, end = descend(layers, tracks, whole, minimiser, question.weights[margin], n_steps)
+                    best = _better(row, best, margin, value, end)
+
+        # No split helps if the bound is attained but for rounding, or if only `predict` can tell.
+        is_tie = at_point.margin - margins[worst] < 8 * rounding
+        is_tie |= at_point.margin <= question.safe[worst] and margins[worst] > question.lost[worst]
+        relaxation.passes.append(bounds)
+        split = choose_split(layers, hull, relaxation.relaxed, relaxation.passes, sensitivities, plan.tune)
+        if is_tie or (split.track == NOTHING and split.neuron == NOTHING):
+            verdict, closed_bound = TOO_CLOSE, min(closed_bound, margins[0])
+            continue
+        upper = split_branch(branch, hull, split)
+        if split.track == NOTHING:
+            is_lower_worse = at_point.slopes[split.neuron] < 1
         else:
-            track = free[at]
-            domain[1, track], above[0][0, track] = _halves(tracks, track, domain)
-            is_below_worse = positions[chosen[at]] <= domain[1, track]
-        stack.append(above if is_below_worse else below)
-        stack.append(below if is_below_worse else above)
-    return verdict, best, least
-
-
-@kernel
-def _hull(tracks: Any, domain: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-    """Return a domain's hull, the position of each corner, and the tracks that still move."""
-    base, n_tracks = tracks[0].copy(), domain.shape[1]
-    free, ends = np.empty(n_tracks, np.int64), np.zeros(n_tracks + 1, np.int64)
-    n_free = 0
-    for track in range(n_tracks):
-        first, last = domain[0, track], domain[1, track]
-        if first == last:
-            add_shift(tracks, track, first, base)
-        elif first < last:
-            free[n_free], ends[n_free + 1] = (
-                track,
-                ends[n_free] + int(np.ceil(last)) - int(first) + 1,
+            is_lower_worse = (
+                point.pieces[split.track] <= branch.part.last[split.track]
+                and point.shares[split.track] <= branch.part.high_share[split.track]
             )
-            n_free += 1
-    corners, positions = np.zeros((ends[n_free], len(base))), np.empty(ends[n_free])
-    for at in range(n_free):
-        first, last = domain[0, free[at]], domain[1, free[at]]
-        for corner in range(ends[at], ends[at + 1]):
-            positions[corner] = min(max(int(first) + corner - ends[at], first), last)
-            add_shift(tracks, free[at], positions[corner], corners[corner])
-    return (base, corners, ends[: n_free + 1]), positions, free[:n_free]
+        waiting.append(upper if is_lower_worse else branch)
+        waiting.append(branch if is_lower_worse else upper)
+    depth = question.lost[best.margin] - best.value
+    if depth > 2 * rounding:
+        ceiling = question.lost[best.margin] - max(depth / 16, 2 * rounding)
+        undo_needless_moves(layers, tracks, best.point, question.weights[best.margin], ceiling)
+        verdict = BROKEN
+    for branch in waiting:
+        closed_bound = min(closed_bound, branch.margins[0])
+    return Outcome(verdict, closed_bound, best.point)
 
 
-@kernel
-def _halves(tracks: Any, track: int, domain: np.ndarray) -> tuple[float, float]:
-    """Return where the first half ends and the second starts: across a gap, if there is one."""
-    first, last = domain[0, track], domain[1, track]
-    middle = (first + last) / 2
-    vertex = np.floor(middle)
-    if not tracks[2][tracks[3][track] + int(vertex)]:
-        return vertex, vertex + 1
-    if first < vertex:
-        return vertex - 1, vertex
-    if last > vertex + 1:
-        return vertex + 1, vertex + 2
-    return middle, middle
+@nested_kernel
+def _put_lowest_last(waiting: list[Branch]) -> None:
+    """Swap, since numba's ``pop(index)`` frees the arrays of an item twice."""
+    if len(waiting) <= _MOST_BRANCHES_SORTED:
+        lowest = len(waiting) - 1
+        for at in range(len(waiting)):
+            lowest = at if waiting[at].margins[0] < waiting[lowest].margins[0] else lowest
+        waiting[lowest], waiting[-1] = waiting[-1], waiting[lowest]
 
 
-@kernel
-def _choose(
-    net: Any,
-    hull: Any,
-    node: np.ndarray,
-    lines: np.ndarray,
-    pulls: np.ndarray,
-    positions: np.ndarray,
-) -> tuple[int, int]:
-    """Return the track or else the neuron that is most to blame for a loose bound; -1 for none."""
-    _, corners, ends = hull
-    starts = net[3]
-    # What the bound loses for each unit of width in a neuron's interval.
-    blame = np.zeros(starts[-1] - starts[-2])
-    neuron, neuron_loss = -1, 0.0
-    for layer in range(len(starts) - 3, -1, -1):
-        weights, later = weights_of(net, layer + 1), blame
-        blame = np.zeros(weights.shape[1])
-        for k in range(len(later)):
-            if later[k]:
-                for i in range(len(blame)):
-                    blame[i] += later[k] * abs(weights[k, i])
-        for i in range(len(blame)):
-            j = starts[layer] + i
-            gap = lines[OFFSET_ABOVE, j] - lines[OFFSET_BELOW, j]
-            loss = gap * abs(pulls[j]) * (1.0 if pulls[j] < 0 else _SHARE_LOST_BELOW)
-            blame[i] *= lines[SLOPE_ABOVE, j] * _SHARE_PASSED_BACK
-            if loss > 0:
-                blame[i] += loss / (node[HIGH, j] - node[LOW, j])
-            if net[4] == RELU and is_unstable(node, j) and loss > neuron_loss:
-                neuron, neuron_loss = j, loss
-    track, track_loss = -1, -1.0
-    for at in range(len(ends) - 1):
-        if positions[ends[at + 1] - 1] - positions[ends[at]] <= _SHORTEST_SEGMENT:
-            continue
-        loss = 0.0
-        for j in range(len(blame)):
-            least = most = corners[ends[at], j]
-            for corner in range(ends[at] + 1, ends[at + 1]):
-                least, most = min(least, corners[corner, j]), max(most, corners[corner, j])
-            loss += (blame[j] + 1e-30) * (most - least)
-        if loss > track_loss:
-            track, track_loss = at, loss
-    if track < 0:
-        return -1, -1
-    neuron_loss *= ((len(ends) - 1) / _MANY_TRACKS) ** 2
-    return (-1, neuron) if neuron_loss > track_loss else (track, -1)
+@inner_kernel
+def _worst(margins: np.ndarray, enough: np.ndarray) -> int:
+    """Return the margin whose bound falls shortest, or NOTHING if all are high enough."""
+    worst, shortfall = NOTHING, 0.0
+    for margin in range(len(margins)):
+        if not margins[margin] > enough[margin] and not enough[margin] - margins[margin] < shortfall:
+            worst, shortfall = margin, enough[margin] - margins[margin]
+    return worst
+
+
+@nested_kernel
+def _better(row: _Row, best: _Incumbent, margin: int, value: float, point: Point) -> _Incumbent:
+    """Return `best`, or the given point if that comes closer to breaking the row."""
+    safe = row.question.safe
+    handicap = 0.0 if margin == best.margin else safe[margin] - safe[best.margin]
+    return _Incumbent(margin, value, point) if value - handicap < best.value else best
+
+
+@inlined_kernel
+def _first_attack(row: _Row, unmoved: Point) -> _Incumbent:
+    """Descend on the closest margin, which breaks most rows that can be broken."""
+    layers, tracks, whole, question = row
+    best = _Incumbent(np.int64(0), np.inf, copy_of(unmoved))
+    for margin in range(len(question.weights) if len(question.weights) > 1 else 0):
+        value = evaluate(layers, tracks, unmoved, question.weights[margin]).margin
+        best = _better(row, best, margin, value, best.point)
+    weights = question.weights[best.margin]
+    value, point = descend(layers, tracks, whole, best.point, weights, _DESCENT_STEPS)
+    return _Incumbent(best.margin, value, point)

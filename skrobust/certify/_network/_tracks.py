@@ -1,156 +1,183 @@
-"""What each raw column can add to the first layer: a *track* of points and straight segments.
+"""Turn the moves of raw cells into tracks for the search, and its points back into raw rows."""
 
-A column's values are parted into pieces, on each of which the network's inputs are constant (a
-point) or follow one monotone feature (a segment). Bins, categories and steps of a Pipeline all end
-up in this one form, and nothing assumes that equal codes lie side by side.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from skrobust._victim import Kind, Preprocessing, column_limits, piece_ends
-from skrobust.certify._network._layers import Layers
+from skrobust._victim import Kind, Preprocessing
+from skrobust.certify._network._descent import Point
+from skrobust.certify._network._domain import Tracks
+from skrobust.certify._network._moves import MoveLister, Moves, cost_polynomials, inputs_of
+from skrobust.describe import DOUBLE, DenseNetwork
 from skrobust.threat import Region
 
-_MOST_LISTED_INTEGERS = 32
 
+class Feed(NamedTuple):
+    """How a raw column reaches the first layer.
 
-@dataclass(frozen=True, eq=False)
-class Vertices:
-    """Points of a track for some rows, in order: the row, raw value and features of each.
-
-    `joined` tells whether the segment to the next vertex is reachable too.
-    """
-
-    rows: np.ndarray
-    values: np.ndarray
-    features: np.ndarray
-    joined: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """Some `features` of a raw `column`, over pieces with raw `ends` of shape (2, n_pieces).
-
-    `outputs`, of shape (2, n_pieces, n_features), are the features there. In a `sloped` piece the
-    inputs follow ``features[lead]``; in any other they are constant. `weights` are the first
-    layer's, on these inputs.
+    Along a segment the inputs must follow one feature. So a column that feeds several `sloped`
+    features, such as x and log(x), has a track for each. Those tracks move apart, and only the
+    first is charged for: a relaxation, which keeps proofs sound and can leave a row undecided.
     """
 
     column: int
     features: np.ndarray
-    ends: np.ndarray
-    outputs: np.ndarray
-    sloped: np.ndarray
-    lead: int
-    weights: np.ndarray
-
-    def most_vertices(self, region: Region) -> int:
-        """Return about the greatest number of vertices that a row has."""
-        lower, upper = column_limits(region, self.column)
-        reached = np.searchsorted(self.ends[0], upper) - np.searchsorted(self.ends[1], lower)
-        return int(reached.max()) + 1
-
-    def vertices(self, region: Region, sides: list[np.ndarray]) -> Vertices:
-        """List what each row reaches. `sides` are the clean, lower and upper features."""
-        own, (first, last) = region.values[:, self.column], self.ends
-        clean, at_lower, at_upper = (side[:, self.features] for side in sides)
-        present = np.flatnonzero(~np.isnan(own))
-        if self.column in region.budget.choices:
-            reached = np.column_stack([np.ones(len(present), bool), own[present, None] != first])
-            at, option = np.nonzero(reached)
-            rows, stays = present[at], option == 0
-            features = np.where(stays[:, None], clean[rows], self.outputs[0, option - 1])
-            values = np.where(stays, own[rows], first[option - 1])
-            return Vertices(rows, values, features, np.zeros(len(rows), dtype=bool))
-        lower, upper = region.lower[:, self.column], region.upper[:, self.column]
-        start = np.searchsorted(last, lower[present])
-        counts = np.searchsorted(first, upper[present], side="right") - start
-        rows = np.repeat(present, counts)
-        pieces = np.arange(len(rows)) + np.repeat(start + counts - counts.cumsum(), counts)
-        low, high = np.maximum(first[pieces], lower[rows]), np.minimum(last[pieces], upper[rows])
-        is_segment = self.sloped[pieces] & (low < high)
-        values = np.column_stack([np.where(is_segment, low, np.clip(own[rows], low, high)), high])
-        at_low = np.where((low == lower[rows])[:, None], at_lower[rows], self.outputs[0, pieces])
-        at_high = np.where((high == upper[rows])[:, None], at_upper[rows], self.outputs[1, pieces])
-        at, end = np.nonzero(np.column_stack([np.ones_like(is_segment), is_segment]))
-        features = np.where(end[:, None], at_high[at], at_low[at])
-        return Vertices(rows[at], values[at, end], features, is_segment[at] & (end == 0))
+    sloped: np.ndarray  # positions in `features`, one for each track; any one if none is sloped
+    weights: np.ndarray  # the first layer's, on the inputs of these features
+    tracks: np.ndarray  # which of its tracks carries each input
 
 
-def tracks_of(steps: Preprocessing, layers: Layers, region: Region) -> Iterator[Track]:
-    """Yield the tracks of all columns that move.
+class Layout(NamedTuple):
+    """The tracks of some rows, and what each piece means in raw values."""
 
-    A column that feeds several sloped features, such as x and log(x), has a track for each. They
-    move independently, which keeps proofs sound and can leave a row undecided.
-    """
-    for column in steps.moving_columns(region):
-        features = steps.features_of(column)
-        ends = _pieces(steps, layers, region, column)
-        is_smooth = (steps.kind[features] <= Kind.MONOTONE).all()
-        if is_smooth and ends.shape[1] == 1 and ends[0, 0] < ends[1, 0] and layers.columns is None:
-            # Rows reach only the ends of their own intervals, so the steps need no probing.
-            outputs, varies = np.zeros((2, 1, len(features))), np.ones((1, len(features)), bool)
-        elif (ends[0] == ends[1]).all():
-            outputs = np.broadcast_to(steps.probe(column, ends[0]), (*ends.shape, len(features)))
-            varies = np.zeros(outputs.shape[1:], dtype=bool)
-        else:
-            outputs = steps.probe(column, ends.ravel()).reshape(2, -1, len(features))
-            varies = _varying(layers, features, outputs)
-        leads = np.flatnonzero(varies.any(axis=0))
-        groups = [np.setdiff1d(range(len(features)), leads[1:]), *leads[1:, None]]
-        for group in groups:
-            lead = int(varies[:, group].any(axis=0).argmax())
-            sloped, weights = varies[:, group[lead]], layers.first_weights(features[group])
-            yield Track(column, features[group], ends, outputs[..., group], sloped, lead, weights)
+    tracks: Tracks
+    sizes: np.ndarray  # (n_rows, n_first): bounds the sum of the absolute terms of each neuron
+    moves: Moves
+    features: np.ndarray  # the one that each piece follows
+    feature_ends: np.ndarray  # (2, n_pieces): its values at the two ends
+    deviations: np.ndarray
 
 
-def _varying(layers: Layers, features: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Tell for each piece and feature whether the inputs differ between the ends."""
-    varies = np.empty(outputs.shape[1:], dtype=bool)
-    for at in range(len(features)):
-        first, last = (layers.encode(features[[at]], side[:, [at]]) for side in outputs)
-        varies[:, at] = (first != last).any(axis=1)
-    return varies
+class TrackMaker:
+    """Lays out any part of the region that it was made for."""
+
+    def __init__(self, steps: Preprocessing, network: DenseNetwork, region: Region) -> None:
+        self._steps, self._network = steps, network
+        self._lister, spans = MoveLister(steps, network, region), network.spans
+        self._feeds = [self._feed(column, spans) for column in self._lister.columns]
+        self._is_first_track = np.array([k == 0 for f in self._feeds for k in range(len(f.sloped))])
+        sample = region[:: len(region) // 16 + 1]
+        n_moves = len(self._lister.moves(sample).rows) // max(len(sample), 1)
+        self.cells_per_row = len(network.weights[0]) + (2 * n_moves + 4) * len(network.biases[0])
+
+    def _feed(self, column: int, spans: list[slice]) -> Feed:
+        features, columns = self._steps.features_of(column), self._network.columns
+        can_slope = self._steps.kind[features] <= Kind.MONOTONE
+        if columns is not None:
+            can_slope &= [columns[feature].linear.any() for feature in features]
+        sloped = np.flatnonzero(can_slope) if can_slope.any() else np.zeros(1, np.intp)
+        blocks = [self._network.weights[0][spans[feature]] for feature in features]
+        tracks = np.repeat((np.cumsum(can_slope) - 1) * can_slope, [*map(len, blocks)])
+        return Feed(column, features, sloped, np.vstack(blocks), tracks)
+
+    def lay_out(self, rows: np.ndarray, region: Region) -> Layout:
+        """Return the layout of `region`, which is that of the table's `rows`."""
+        network, moves = self._network, self._lister.moves(region)
+        own_features = self._steps.transform(region.values, rows)
+        inputs = network.inputs(own_features)
+        sums = inputs @ network.weights[0] + network.biases[0]
+        sizes = np.abs(inputs) @ np.abs(network.weights[0]) + np.abs(network.biases[0])
+
+        # Each track has a piece for each move of its column. Pieces are stored row by row.
+        columns = [feed.column for feed in self._feeds]
+        begins, ends = (np.searchsorted(moves.columns, columns, side) for side in ("left", "right"))
+        spans = [np.arange(begin, end) for begin, end in zip(begins, ends, strict=True)]
+        by_track = [span for span, f in zip(spans, self._feeds, strict=True) for _ in f.sloped]
+        tracks = np.repeat(np.arange(len(by_track)), [*map(len, by_track)])
+        by_track = np.concatenate([np.empty(0, np.intp), *by_track])
+        order = np.argsort(moves.rows[by_track], kind="stable")
+        places, n_placed = np.argsort(order), 0
+
+        offsets, directions = np.zeros((2, len(order), len(network.biases[0])))
+        features, levels = np.empty(len(order), np.intp), np.empty((3, len(order)))
+        for feed, own_moves, at_ends in self._probe(moves, spans):
+            own = own_features[:, feed.features][own_moves.rows]
+            stacked = inputs_of(network, feed.features, np.vstack([own, at_ends]))
+            own_inputs, start, end = stacked.reshape(3, len(own), -1)
+            row_starts = np.searchsorted(own_moves.rows, np.arange(len(rows)))
+            reach = np.maximum(np.abs(start - own_inputs), np.abs(end - own_inputs))
+            sizes += np.maximum.reduceat(reach, row_starts) @ np.abs(feed.weights)
+            offset, direction = start - own_inputs, end - start
+            for track, lead in enumerate(feed.sloped):
+                place = places[n_placed : n_placed + len(own)]
+                n_placed += len(own)
+                carries = True
+                if len(feed.sloped) > 1:  # a cell with only points needs no relaxation
+                    is_apart = np.logical_or.reduceat(own_moves.is_segment, row_starts)
+                    carries = np.where(is_apart[own_moves.rows, None], feed.tracks, 0) == track
+                offsets[place] = (offset * carries) @ feed.weights
+                if direction.any():
+                    directions[place] = (direction * carries) @ feed.weights
+                features[place] = feed.features[lead]
+                levels[:, place] = own[:, lead], *at_ends[:, lead].reshape(2, -1)
+
+        moves, tracks = moves.take(by_track[order]), tracks[order]
+        deviations = self._lister.deviations(moves, levels[1:])
+        costs = np.zeros((len(order), len(region.limits), 3))
+        for at, limit in enumerate(region.limits):
+            costs[:, at] = cost_polynomials(limit, moves, moves.cells_of(region.clean), deviations)
+        costs[~self._is_first_track[tracks].astype(bool)] = 0
+        n_tracks = len(self._is_first_track)
+        wanted = np.arange(len(rows))[:, None] * n_tracks + np.arange(n_tracks + 1)
+        starts = np.searchsorted(moves.rows * n_tracks + tracks, wanted)
+        own_pieces, own_shares = _own_positions(moves, region, tracks, starts, levels)
+        laid_out = Tracks(
+            sums, starts, own_pieces, own_shares, _ceilings(region, columns),
+            offsets, directions, moves.is_segment, costs,
+        )  # fmt: skip
+        return Layout(laid_out, sizes, moves, features, levels[1:], deviations)
+
+    def _probe(self, moves: Moves, spans: list[np.ndarray]) -> list[tuple[Feed, Moves, np.ndarray]]:
+        """Return each column's moves, and its features at all their first ends, then all last."""
+        parts, distinct, which = [moves.take(span) for span in spans], {}, {}
+        for feed, part in zip(self._feeds, parts, strict=True):
+            distinct[feed.column], which[feed.column] = np.append(part.first, part.last), slice(None)
+            if not self._steps.is_identity:
+                distinct[feed.column], which[feed.column] = np.unique(distinct[feed.column], return_inverse=True)
+        found = self._steps.probe_columns(distinct)
+        return [
+            (feed, part, found[feed.column][which[feed.column]])
+            for feed, part in zip(self._feeds, parts, strict=True)
+        ]
+
+    def raw_points(self, layout: Layout, region: Region, point: Point, wanted: np.ndarray) -> np.ndarray:
+        """Return the raw rows at the search's points, for the `wanted` rows; the others stay.
+
+        They may break a limit, or lie between whole numbers.
+        """
+        tracks, points = layout.tracks, region.values.copy()
+        is_moved = (point.pieces != tracks.own_pieces) | (point.shares != tracks.own_shares)
+        is_moved &= wanted[:, None] & self._is_first_track.astype(bool)
+        pieces, shares = point.pieces[is_moved], point.shares[is_moved]
+        moves = layout.moves.take(pieces)
+        values = np.where(shares == 1, moves.last, moves.first + shares * (moves.last - moves.first))
+        is_inside, features = moves.is_segment & (shares % 1 > 0), layout.features[pieces]
+        if (is_bent := is_inside & self._steps.bends[features]).any():
+            start, end = layout.feature_ends[:, pieces[is_bent]]
+            ends = np.array([moves.first, moves.last])[:, is_bent]
+            targets = start + shares[is_bent] * (end - start)
+            values[is_bent] = self._steps.cuts(features[is_bent], targets, ends)[1]
+        if region.limits:  # a segment's cost was understated by its deviation, so step back
+            clean = moves.cells_of(region.clean)
+            back = np.where(is_inside & ~is_bent, 4 * layout.deviations[pieces], 0.0)
+            values = np.where(back > 0, np.clip(clean, values - back, values + back), values)
+        points[moves.rows, moves.columns] = values.clip(moves.first, moves.last)
+        return points
 
 
-def _pieces(steps: Preprocessing, layers: Layers, region: Region, column: int) -> np.ndarray:
-    """Return the first and last raw value of each piece, with shape (2, n_pieces)."""
-    listed = region.budget.choices.get(column)
-    if listed is None:
-        listed = steps.listed_values(column, region)
-    if listed is not None:
-        return np.array([listed, listed])
-    lower, upper = (side[~np.isnan(side)] for side in column_limits(region, column))
-    low, high, features = lower.min(), upper.max(), steps.features_of(column)
-    is_whole = region.budget.integer[column]
-    breaks = steps.breaks(column, low, high)
-    is_binned = layers.columns is not None and not any(
-        layers.columns[feature].linear.any() for feature in features
-    )
-    if is_whole and not is_binned and (widest := (upper - lower).max()) < _MOST_LISTED_INTEGERS:
-        listed = np.unique(np.minimum(lower[:, None] + np.arange(widest + 1), upper[:, None]))
-        return np.array([listed, listed])
-    for feature in features:
-        thresholds = layers.cuts(feature)
-        if steps.kind[feature] == Kind.IDENTITY:
-            breaks = np.union1d(breaks, thresholds[(low <= thresholds) & (thresholds < high)])
-        elif len(thresholds):
-            ends = piece_ends(breaks, low, high)
-            tests = np.repeat(thresholds, ends.shape[1])
-            ends = np.tile(ends, len(thresholds))
-            cuts = steps.cuts(np.full(len(tests), feature), tests, ends)[1]
-            breaks = np.union1d(breaks, cuts[cuts < high])
-    if len(stepwise := features[steps.kind[features] == Kind.STEPWISE]):
-        # A piece must hold no jump, so ask the steps themselves as well as their landmarks.
-        ends = piece_ends(breaks, low, high)
-        tests, ends = np.repeat(stepwise, ends.shape[1]), np.tile(ends, len(stepwise))
-        middles = steps.evaluate(np.tile(tests, 2), ends.ravel()).reshape(2, -1).mean(axis=0)
-        cuts = steps.cuts(tests, middles, ends)[1]
-        breaks = np.union1d(breaks, cuts[cuts < high])
-    first, last = piece_ends(breaks, low, high)
-    if is_whole:
-        first, last = np.ceil(first), np.floor(last)
-    return np.array([first, last])[:, first <= last]
+def _own_positions(
+    moves: Moves, region: Region, tracks: np.ndarray, starts: np.ndarray, levels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find each unmoved cell on its tracks. `levels` are its feature, and that at a piece's ends."""
+    own = moves.cells_of(region.values)
+    holds_own = (moves.first <= own) & (own <= moves.last) | np.isnan(own) & np.isnan(moves.first)
+    pieces, shares = starts[:, :-1].copy(), np.zeros((len(starts), starts.shape[1] - 1))
+    at = np.flatnonzero(holds_own & moves.is_segment)
+    at = np.append(at, np.flatnonzero(holds_own & ~moves.is_segment))  # a point is cheaper, and wins
+    level, start, end = levels[:, at]
+    is_sloped = moves.is_segment[at] & (start != end)
+    pieces[moves.rows[at], tracks[at]] = at
+    found = np.divide(level - start, end - start, out=np.zeros(len(at)), where=is_sloped)
+    shares[moves.rows[at], tracks[at]] = found.clip(0, 1)
+    return pieces, shares
+
+
+def _ceilings(region: Region, tracked: list[int]) -> np.ndarray:
+    """Return what each limit leaves for the tracks, with room for another order of summation."""
+    ceilings = np.empty((len(region), len(region.limits)))
+    for at, limit in enumerate(region.limits):
+        costs = limit.cost(region.clean, region.values)
+        costs = np.where(region.erasable, np.minimum(costs, limit.blank), costs)
+        costs[:, tracked] = 0
+        ceilings[:, at] = limit.ceiling * (1 + (costs.shape[1] + 8) * DOUBLE) - costs.sum(axis=1)
+    return ceilings.clip(max=1e300)

@@ -1,0 +1,163 @@
+"""One branch of the search: bound its neurons layer by layer, and then its margins."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skrobust._support import inlined_kernel, inner_kernel, nested_kernel
+from skrobust.certify._network._bounds import Ascent, Bounds, Duals, Objectives, lower_bounds
+from skrobust.certify._network._branching import NOTHING, Split, key_of
+from skrobust.certify._network._domain import Hull, Subdomain
+from skrobust.certify._network._layers import Layers, weights_into
+from skrobust.certify._network._relaxation import (
+    Affine,
+    Neurons,
+    RelaxedLayer,
+    is_loose,
+    propagate_intervals,
+    relax,
+)
+
+
+class Branch(NamedTuple):
+    """A part of the domain, with some ReLUs assumed on or off, and what its parents have proven."""
+
+    part: Subdomain
+    known: Neurons
+    margins: np.ndarray  # a lower bound on each
+
+
+class Relaxation(NamedTuple):
+    """The hidden layers of a branch, the bounds that were taken on each, and the scores."""
+
+    relaxed: list[RelaxedLayer]
+    passes: list[Bounds]
+    scores: Affine
+    is_empty: bool
+
+
+@inlined_kernel
+def relax_branch(
+    layers: Layers, hull: Hull, first_rounding: np.ndarray, known: Neurons, duals: Duals, ascent: Ascent
+) -> Relaxation:
+    """Tighten what is `known` in place, from the first layer on, and draw the lines."""
+    inputs = np.arange(len(hull.generators))
+    affine = Affine(0, inputs, hull.generators, hull.base, first_rounding)
+    relaxed = [relax(layers, affine, known) for _ in range(0)]  # empty, but of a type
+    passes, is_empty = [], False
+    for index in range(len(layers.starts) - 2):
+        # Plain bounds show most neurons to be stable, and the ascent can then skip those.
+        is_new = index > 0 and known.low[affine.first_neuron] == -np.inf
+        if index:
+            affine = propagate_intervals(layers, index, weights_into(layers, index), relaxed[-1], known)
+        for n_steps in range(0 if is_new else ascent.n_steps, ascent.n_steps + 1, max(ascent.n_steps, 1)):
+            objectives = _neuron_objectives(layers, affine, known)
+            plan = Ascent(n_steps, ascent.rate, ascent.decay, ascent.n_bisections, ascent.gain, ascent.beta)
+            bounds = lower_bounds(hull, relaxed, objectives, duals, plan)
+            _tighten(known, bounds.keys, bounds.values)
+        for neuron in range(layers.starts[index], layers.starts[index + 1]):
+            is_empty |= known.low[neuron] > known.high[neuron]
+        if is_empty:
+            break
+        passes.append(bounds)
+        relaxed.append(relax(layers, affine, known))
+    if len(relaxed) and not is_empty:
+        index = len(relaxed)
+        affine = propagate_intervals(layers, index, weights_into(layers, index), relaxed[-1], known)
+    return Relaxation(relaxed, passes, affine, is_empty)
+
+
+@nested_kernel
+def _neuron_objectives(layers: Layers, affine: Affine, known: Neurons) -> Objectives:
+    """Return z and -z for each neuron of a layer whose bounds are worth tightening."""
+    keys, n_keys = np.empty(2 * len(affine.biases), np.int64), 0
+    for neuron in range(affine.first_neuron, affine.first_neuron + len(affine.biases)):
+        low, high = known.low[neuron], known.high[neuron]
+        # The first layer gets no interval arithmetic, and its bounds are cheap.
+        is_first = affine.first_neuron == 0 and (high >= 0 or layers.negative_slope > 0)
+        if is_first or is_loose(layers, low, high):
+            keys[n_keys], keys[n_keys + 1] = key_of(neuron, False), key_of(neuron, True)
+            n_keys += 2
+    coefficients, constants = np.empty((n_keys, len(affine.inputs))), np.empty(n_keys)
+    for at in range(0, n_keys, 2):
+        j = keys[at] // 2 - affine.first_neuron
+        constants[at] = affine.biases[j] - affine.rounding[j]
+        constants[at + 1] = -affine.biases[j] - affine.rounding[j]
+        for i in range(len(affine.inputs)):
+            weight = affine.weights[affine.inputs[i], j]
+            coefficients[at, i], coefficients[at + 1, i] = weight, -weight
+    return Objectives(keys[:n_keys], coefficients, constants, np.full(n_keys, np.inf))
+
+
+@inner_kernel
+def _tighten(known: Neurons, keys: np.ndarray, values: np.ndarray) -> None:
+    for at in range(0, len(keys), 2):
+        neuron = keys[at] // 2
+        known.low[neuron] = max(known.low[neuron], values[at])
+        known.high[neuron] = min(known.high[neuron], -values[at + 1])
+
+
+@inlined_kernel
+def bound_margins(
+    hull: Hull,
+    relaxation: Relaxation,
+    weights: np.ndarray,
+    enough: np.ndarray,
+    margins: np.ndarray,
+    duals: Duals,
+    ascent: Ascent,
+) -> Bounds:
+    """Raise those `margins` that are not yet above `enough`. Each has a row of class `weights`.
+
+    Their keys follow those of the hidden neurons.
+    """
+    scores, n_open = relaxation.scores, 0
+    for margin in range(len(margins)):
+        n_open += not margins[margin] > enough[margin]
+    coefficients, rounding = np.zeros((n_open, len(scores.inputs))), np.zeros(n_open)
+    objectives = Objectives(np.empty(n_open, np.int64), coefficients, np.zeros(n_open), np.empty(n_open))
+    at = 0
+    for margin in range(len(margins)):
+        if margins[margin] > enough[margin]:
+            continue
+        for j in range(len(scores.biases)):
+            weight = weights[margin, j]
+            if weight:
+                rounding[at] += abs(weight) * scores.rounding[j]
+                objectives.constants[at] += weight * scores.biases[j]
+                for i in range(len(scores.inputs)):
+                    coefficients[at, i] += weight * scores.weights[scores.inputs[i], j]
+        objectives.constants[at] -= rounding[at]
+        objectives.keys[at], objectives.enough[at] = 2 * scores.first_neuron + margin, enough[margin]
+        at += 1
+    bounds = lower_bounds(hull, relaxation.relaxed, objectives, duals, ascent)
+    for place in range(n_open):
+        raised = bounds.keys[place] - 2 * scores.first_neuron
+        margins[raised] = max(margins[raised], bounds.values[place])
+        bounds.rounding[place] += rounding[place]
+    return bounds
+
+
+@nested_kernel
+def split_branch(branch: Branch, hull: Hull, split: Split) -> Branch:
+    """Turn `branch` into its lower half, and return the upper one."""
+    part, known, track, neuron = branch.part, branch.known, split.track, split.neuron
+    upper = Branch(
+        Subdomain(part.first.copy(), part.last.copy(), part.low_share.copy(), part.high_share.copy()),
+        Neurons(known.low.copy(), known.high.copy(), known.sides.copy()),
+        branch.margins.copy(),
+    )
+    if track == NOTHING:
+        known.high[neuron], known.sides[neuron] = 0.0, -1.0
+        upper.known.low[neuron], upper.known.sides[neuron] = 0.0, 1.0
+        return upper
+    first, last = hull.starts[track], hull.starts[track + 1] - 1
+    middle = (first + last) // 2
+    part.first[track], part.last[track] = hull.pieces[first].source, hull.pieces[middle].source
+    upper.part.first[track] = hull.pieces[min(middle + 1, last)].source
+    upper.part.last[track] = hull.pieces[last].source
+    if first == last:
+        low, high = hull.pieces[first].low_share, hull.pieces[first].high_share
+        part.low_share[track], part.high_share[track] = low, (low + high) / 2
+        upper.part.low_share[track], upper.part.high_share[track] = (low + high) / 2, high
+    return upper
