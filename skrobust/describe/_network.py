@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from skrobust._support import batches, check_choice, check_number
+from skrobust._support import batches, check_choice, check_number, stored_as
 from skrobust.describe._rounding import DOUBLE, dot_product_error, link_error
 
 _ACTIVATIONS = ("relu", "tanh", "logistic", "identity")
 _CELLS_PER_BATCH = 2**20
 
 
+@stored_as("describe.Column")
+@stored_as("neural_network.Column")
 @dataclass(frozen=True, eq=False)
 class Column:
     """How one encoded cell becomes `width` inputs of the first layer.
@@ -106,6 +108,8 @@ def encode_columns(columns: tuple[Column, ...], values: np.ndarray) -> np.ndarra
     return np.hstack([column.encode(values[:, index]) for index, column in enumerate(columns)])
 
 
+@stored_as("describe.DenseNetwork")
+@stored_as("neural_network.FrozenNetwork")
 @dataclass(frozen=True, eq=False)
 class DenseNetwork:
     """Dense layers, with an activation between each two.
@@ -124,6 +128,9 @@ class DenseNetwork:
         The machine epsilon of the model's own arithmetic. Its sums may be in any order.
     negative_slope : float, default=0
         The slope of "relu" below zero, from 0 to 1. Above 0 it is a leaky ReLU.
+    extra_errors : sequence of float, default=()
+        For each layer, how much further the model's own sums can be off. That is for a layer which
+        stands for several of the model's, as when batch norm is folded in and terms cancel.
 
     Examples
     --------
@@ -141,6 +148,7 @@ class DenseNetwork:
     activation: str = "relu"
     precision: float = DOUBLE
     negative_slope: float = 0.0
+    extra_errors: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         check_choice("activation", self.activation, _ACTIVATIONS)
@@ -223,6 +231,7 @@ class DenseNetwork:
                 signal, error = self.activate(signal), error + link_error(self.precision)
             share = dot_product_error(len(weight), self.precision)
             error = (error + share * np.abs(signal)) @ np.abs(weight) + share * np.abs(bias)
+            error += self.extra_errors[depth] if self.extra_errors else 0
             signal = signal @ weight + bias
         return error
 

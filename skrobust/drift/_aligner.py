@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skrobust._learning import Sample, cuts_at
 from skrobust._support import check_number
 from skrobust._table import Table, TableLike, as_container, read_labels, read_rows
+from skrobust.describe import Monotone
 from skrobust.drift._base import MOST_CODES, Columns, chosen_columns
 from skrobust.drift._class_mix import MIN_ROWS
 from skrobust.drift._detector import DriftDetector, batch_warning
@@ -189,6 +190,17 @@ class DriftAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 curves["aligned"] = maps[column](values[:, column])
             plot_distributions(panel, curves, report["ks"][column], report["psi"][column])
         return np.array([panel for _, panel in panels])
+
+    def describe_step(self) -> Monotone | None:
+        """Tell proofs that an adapted aligner keeps the order of each column.
+
+        Returns
+        -------
+        Monotone or None
+            None before `adapt`, when a row's result depends on the other rows.
+        """
+        check_is_fitted(self)
+        return None if self._fixed_maps is None else Monotone()
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fixed_maps")

@@ -1,5 +1,11 @@
 """Networks for tables, and the layers that bin their inputs."""
 
+# _estimators  The classifiers. Start at its _base, which trains and predicts.
+# _binning     How a column becomes inputs of the first layer.
+# _training    How the weights are found, with or without an adversary.
+# _layers      The same bins as torch modules, for a user's own network.
+# _skorch      Reading such a network, for proofs and attacks.
+
 from skrobust._support import store_public_classes
 from skrobust.neural_network._estimators._baselines import (
     D2A3Classifier,
@@ -10,7 +16,8 @@ from skrobust.neural_network._estimators._d1 import D1Classifier
 from skrobust.neural_network._estimators._d2 import D2Classifier
 from skrobust.neural_network._estimators._plain import NetClassifier
 from skrobust.neural_network._layers import D1Layer, D2Layer, ThermometerLayer
-from skrobust.neural_network._skorch_gradient import SkorchHead as SkorchHead
+from skrobust.neural_network._skorch._adapter import describe_skorch as describe_skorch
+from skrobust.neural_network._skorch._gradient import SkorchHead as SkorchHead
 
 __all__ = [
     "D1Classifier",

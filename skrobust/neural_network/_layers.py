@@ -1,16 +1,24 @@
 """Binning layers for any torch network."""
 
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from skrobust._support import check_choice, check_number
 from skrobust.neural_network._binning._codebook import (
+    cells_of,
     check_search,
     expand,
     nearest,
     starting_codebook,
 )
 from skrobust.neural_network._binning._cuts import MAX_BINS, STRATEGIES, even_shares, strategy_cuts
+
+# Per feature, the sorted cut-points and the outputs in each of the intervals that they make.
+Steps = list[tuple[np.ndarray, np.ndarray]]
 
 
 class _BinningLayer(nn.Module):
@@ -24,9 +32,18 @@ class _BinningLayer(nn.Module):
     def extra_repr(self) -> str:
         return f"n_features={self.n_features}, n_bins={self.n_bins}"
 
+    def _steps(self, dtype: torch.dtype) -> Steps:
+        """Return exactly what evaluation mode does to inputs of this type. Proofs read it."""
+        raise NotImplementedError
+
     def _check(self, x: Tensor) -> None:
         if x.ndim != 2 or x.shape[1] != self.n_features:
             raise ValueError(f"Expected shape (n_rows, {self.n_features}), got {tuple(x.shape)}.")
+
+
+def _cells(x: Tensor) -> np.ndarray:
+    """Return `x` in float64 on the CPU. Some devices, such as Apple's, have no float64."""
+    return x.detach().cpu().double().numpy()
 
 
 def _straight_through(bins: Tensor, x: Tensor) -> Tensor:
@@ -90,8 +107,14 @@ class D1Layer(_BinningLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         """Return the bin numbers, in the shape of `x`."""
-        with torch.no_grad():
-            bins = nearest(self._vectors(x), self.codebook)[1].T
+        if self.training:
+            bins = nearest(self._vectors(x), self.codebook.detach())[1].T
+        else:
+            # Near the border of two codes, rounding makes the search waver. Cut-points do not.
+            self._check(x)
+            steps = zip(self._steps(x.dtype), _cells(x).T, strict=True)
+            found = [codes[np.searchsorted(cuts, cells)] for (cuts, codes), cells in steps]
+            bins = torch.from_numpy(np.hstack(found)).long().to(x.device)
         return _straight_through(bins, x)
 
     def codebook_loss(self, x: Tensor) -> Tensor:
@@ -100,6 +123,10 @@ class D1Layer(_BinningLayer):
         scores = nearest(vectors, self.codebook)[0]
         distances = (scores + (vectors * vectors).sum(dim=1)) * (x == x).T
         return distances.sum() / len(x)
+
+    def _steps(self, dtype: torch.dtype) -> Steps:
+        steps = _codebook_steps(_cells(self.codebook).tobytes(), self.codebook.shape, self.search)
+        return steps * (self.n_features // len(steps))
 
     def _vectors(self, x: Tensor) -> Tensor:
         self._check(x)
@@ -110,17 +137,26 @@ class D1Layer(_BinningLayer):
 
     @torch.no_grad()
     def _start(self, x: Tensor) -> None:
-        units = x.detach().cpu().double().numpy().T.reshape(len(self.codebook), -1)
+        units = _cells(x).T.reshape(len(self.codebook), -1)
         length = self.codebook.shape[2]
         self.codebook.copy_(starting_codebook(units, self.n_bins, self.search, length))
         self.started.fill_(True)
 
 
+@lru_cache(maxsize=4)
+def _codebook_steps(codebook: bytes, shape: tuple[int, ...], search: str) -> Steps:
+    codes = torch.tensor(np.frombuffer(codebook).reshape(shape))
+    # A code's first entry is about the cell that it stands for, so no code's interval is missed.
+    cells = cells_of(codes, search, codes[:, :, 0].clamp(0, 1).numpy())
+    return [(cuts, bins[:, None].astype(np.float64)) for cuts, bins in cells]
+
+
 class D2Layer(_BinningLayer):
     """Replace each cell by its bin number, with cut-points from the batch that it comes in.
 
-    Inputs need no scaling. They are binned in float64, the gradient passes straight through, and
-    NaN stays NaN. Tied values share a bin.
+    Inputs need no scaling. They are binned in float64 on the CPU, whatever device and type the
+    rest of the network has. The gradient passes straight through, and NaN stays NaN. Tied values
+    share a bin.
 
     Parameters
     ----------
@@ -137,7 +173,8 @@ class D2Layer(_BinningLayer):
     Attributes
     ----------
     running_cuts : Tensor of shape (n_features, n_bins - 1)
-        A running mean of the training batches' cut-points; NaN before the first.
+        A running mean of the training batches' cut-points; NaN before the first. It is saved
+        in the state dict, and stays in float64 on the CPU.
 
     Examples
     --------
@@ -172,17 +209,32 @@ class D2Layer(_BinningLayer):
     def forward(self, x: Tensor) -> Tensor:
         """Return the bin numbers, in the shape of `x`."""
         self._check(x)
-        cells, cuts = x.detach().double(), self.running_cuts
+        cells, cuts = torch.from_numpy(_cells(x)), self.running_cuts.cpu()
         if self.training or self.test_bins == "batch":
-            found = strategy_cuts(cells.cpu().numpy(), self.strategy, even_shares(self.n_bins))
-            cuts = torch.from_numpy(found).to(x.device)
+            found = strategy_cuts(cells.numpy(), self.strategy, even_shares(self.n_bins))
+            cuts = torch.from_numpy(found)
         elif cuts.isnan().all():
             raise RuntimeError("test_bins='train' needs at least one batch in training mode.")
         if self.training:
-            old = self.running_cuts
+            old = self.running_cuts.cpu()
             blended = torch.where(old.isnan(), cuts, old + self.momentum * (cuts - old))
-            old.copy_(torch.where(cells.isfinite().any(dim=0)[:, None], blended, old))
-        return _straight_through(torch.searchsorted(cuts, cells.T.contiguous()).T, x)
+            self.running_cuts.copy_(torch.where(cells.isfinite().any(dim=0)[:, None], blended, old))
+        return _straight_through(torch.searchsorted(cuts, cells.T.contiguous()).T.to(x.device), x)
+
+    def _apply(self, fn: Any, recurse: bool = True) -> "D2Layer":
+        """Ignore ``to``, ``float`` and ``half``, which would move or round the only buffer."""
+        return self
+
+    def _steps(self, dtype: torch.dtype) -> Steps:
+        if self.test_bins == "batch":
+            raise ValueError(
+                "its D2Layer takes cut-points from each batch, so that a row's answer depends on "
+                "the other rows; set the layer's test_bins to 'train'"
+            )
+        cuts = _cells(self.running_cuts)
+        if not (np.diff(cuts) >= 0).all() or np.isnan(cuts).any():
+            raise ValueError("its D2Layer has running_cuts that are missing or out of order")
+        return [(row, np.arange(self.n_bins, dtype=np.float64)[:, None]) for row in cuts]
 
 
 class ThermometerLayer(_BinningLayer):
@@ -210,5 +262,12 @@ class ThermometerLayer(_BinningLayer):
     def forward(self, x: Tensor) -> Tensor:
         """Return the bits, of shape (n_rows, n_features * (n_bins - 1))."""
         self._check(x)
-        cuts = torch.arange(1, self.n_bins, dtype=x.dtype, device=x.device) / self.n_bins
+        cuts = self._cuts(x.dtype).to(x.device)
         return _straight_through(x[:, :, None] > cuts, x[:, :, None]).flatten(1)
+
+    def _cuts(self, dtype: torch.dtype) -> Tensor:
+        return torch.arange(1, self.n_bins, dtype=dtype) / self.n_bins
+
+    def _steps(self, dtype: torch.dtype) -> Steps:
+        bits = np.tri(self.n_bins, self.n_bins - 1, k=-1)
+        return [(_cells(self._cuts(dtype)), bits)] * self.n_features

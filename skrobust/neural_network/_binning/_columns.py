@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from skrobust._learning import extremes, quantiles
-from skrobust.neural_network._frozen import Column
+from skrobust.describe import Column
 
 ENCODINGS = ("ordinal", "thermometer")
 

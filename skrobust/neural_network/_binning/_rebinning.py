@@ -7,10 +7,11 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import stored_as
+from skrobust._table import Schema
+from skrobust.describe import DenseNetwork
 from skrobust.drift import DriftDetector
 from skrobust.neural_network._binning._columns import binned_column, code_table
 from skrobust.neural_network._binning._cuts import strategy_cuts
-from skrobust.neural_network._frozen import FrozenNetwork
 
 
 @stored_as("neural_network.Rebinner")
@@ -38,19 +39,24 @@ class Rebinner:
     def n_bins(self) -> int:
         return self.cuts.shape[1] + 1
 
-    def new_cuts(
-        self, values: np.ndarray, network: FrozenNetwork, only_drifted: bool
+    def new_cuts(self, values: np.ndarray) -> dict[int, np.ndarray]:
+        """Return cuts from encoded rows, for each numeric column that has cells."""
+        cells = values[:, self.numeric]
+        return self._cuts(cells, ~np.isnan(cells).all(axis=0), self.detector.classes.prior)
+
+    def drifted_cuts(
+        self, values: np.ndarray, schema: Schema, network: DenseNetwork
     ) -> dict[int, np.ndarray]:
-        """Return cuts from encoded rows, for each column that is to be re-binned."""
-        if not len(self.numeric):
-            return {}
-        cells = values if len(self.numeric) == values.shape[1] else values[:, self.numeric]
-        chosen, mix = ~np.isnan(cells).all(axis=0), self.detector.classes.prior
-        if only_drifted:
-            chosen, mix = self.detector.diagnose(
-                values, network.schema, lambda rows: network.logits(rows).argmax(axis=1)
-            )
-        chosen &= np.isfinite(self.cuts).any(axis=1)
+        """Do the same for the columns that have drifted."""
+        drifted, mix = self.detector.diagnose(
+            values, schema, lambda rows: network.scores(rows).argmax(axis=1)
+        )
+        return self._cuts(values[:, self.numeric], drifted, mix) if drifted.any() else {}
+
+    def _cuts(
+        self, cells: np.ndarray, chosen: np.ndarray, mix: np.ndarray
+    ) -> dict[int, np.ndarray]:
+        chosen = chosen & np.isfinite(self.cuts).any(axis=1)
         if not chosen.any():
             return {}
         # Each bin is given the share that it had in training, rather than an equal one. Otherwise a
@@ -60,9 +66,11 @@ class Rebinner:
         cuts = np.where(np.isfinite(self.cuts), cuts, self.cuts)
         return dict(zip(self.numeric[chosen].tolist(), cuts[chosen], strict=True))
 
-    def apply(self, network: FrozenNetwork, cuts: dict[int, np.ndarray]) -> FrozenNetwork:
+    def apply(self, network: DenseNetwork, cuts: dict[int, np.ndarray]) -> DenseNetwork:
         """Return the network with the given columns' cuts replaced."""
-        columns, table = list(network.columns), code_table(self.encoding, self.n_bins)
+        if not cuts:
+            return network
+        columns, table = list(network.columns or ()), code_table(self.encoding, self.n_bins)
         for index, new in cuts.items():
             old = columns[index]
             codes = np.pad(table, [(0, 0), (0, old.width - table.shape[1])])  # the missing flag

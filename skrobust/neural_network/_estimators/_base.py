@@ -1,52 +1,50 @@
 """Fitting and prediction, for all networks."""
 
 import math
+from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 from skorch.history import History
 from torch.utils.data import Subset
 
-from skrobust._learning import Sample
+from skrobust._learning import Sample, TableClassifier, warn_of_hull
 from skrobust._support import generator_from
 from skrobust._table import (
-    Schema,
     Table,
     TableLike,
     encode_labels,
-    read_rows,
     read_training_rows,
     row_weights,
 )
+from skrobust.describe import Column, DenseNetwork, Description, Link
 from skrobust.neural_network._binning._columns import category_column, flagging_missing
 from skrobust.neural_network._estimators._settings import Settings
-from skrobust.neural_network._frozen import Column, FrozenNetwork
 from skrobust.neural_network._training._adversary import (
     Adversary,
-    IntervalBounds,
-    ProjectedGradient,
 )
 from skrobust.neural_network._training._batches import Rows
 from skrobust.neural_network._training._dynamic import BatchBinning
-from skrobust.neural_network._training._module import Network
+from skrobust.neural_network._training._interval_bounds import IntervalBounds
+from skrobust.neural_network._training._projected_gradient import BoxAttack, RegionAttack
 from skrobust.neural_network._training._trainer import Trainer
-from skrobust.threat import Region, TunableThreatMixin, resolve
+from skrobust.threat import Budget, Region, resolve
 
 
-class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstimator):
+class BaseNetClassifier(Settings, TableClassifier):
     """A dense network behind one `Column` per input. Subclasses say how numbers are encoded."""
 
-    classes_: np.ndarray
     net_: Trainer
     history_: History
     n_iter_: int
-    _network: FrozenNetwork
+    _network: DenseNetwork
+    _model_attribute = "_network"
     _published: ClassVar[dict[str, Any]] = {
         "hidden_layer_sizes": (100,) * 5,
         "max_epochs": 500,
@@ -80,7 +78,7 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         """
         return cls(**(cls._published | overrides))
 
-    def fit(self, X: TableLike, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train the network. If that fails or is interrupted, the estimator is left unfitted.
 
         Parameters
@@ -129,28 +127,28 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         best = self._logits(X).argmax(axis=1)
         return self.classes_[best]
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_network")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
-    @property
-    def _schema(self) -> Schema:
-        return self._freeze().schema
-
-    def _freeze(self) -> FrozenNetwork:
-        """Return the network with its stored cut-points."""
+    def __skrobust_describe__(self) -> Description:
+        """Return the network with its stored cut-points, which is what `predict` computes."""
         check_is_fitted(self)
-        return self._network
+        link = Link.softmax(n_classes=len(self.classes_))
+        return Description(self._network, replace(link, decision=None))
 
-    def _pinned(self, X: TableLike) -> Self:
-        """Return a model that never re-bins, with the cut-points that `X` would get."""
-        return self
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_network" in state and "_schema" not in state:  # as release 0.1.0 stored it
+            state["_schema"] = state["_network"].schema
+        super().__setstate__(state)
 
-    def _network_for(self, values: np.ndarray) -> FrozenNetwork:
+    def _freeze(self) -> Any:
+        net = self._network
+        return SimpleNamespace(
+            **{"schema": self._schema} | vars(net),
+            spans=net.spans,
+            logits=net.scores,
+            inputs=net.inputs,
+            dense=net.dense,
+        )
+
+    def _network_for(self, values: np.ndarray) -> DenseNetwork:
         return self._network
 
     def _numeric_columns(self, sample: Sample) -> list[Column]:
@@ -167,18 +165,19 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         return columns
 
     def _logits(self, X: TableLike) -> np.ndarray:
-        values = read_rows(self, X, self._schema)
+        values = self._encode(X)
         with np.errstate(over="ignore", invalid="ignore"):
-            logits = self._network_for(values).logits(values)
+            logits = self._network_for(values).scores(values)
         if not np.isfinite(logits).all():
             raise ValueError("X has values so far beyond the training data that they overflow.")
         return logits
 
     def _forget(self) -> None:
-        for name in [name for name in vars(self) if name.endswith("_") or name == "_network"]:
+        self._forget_fit()
+        for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _fit(self, X: TableLike, y: Any, sample_weight: Any) -> None:
+    def _fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         self._check_parameters()
         device = self._torch_device()
         rng = generator_from(self.random_state)
@@ -186,29 +185,46 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         self.classes_, labels = encode_labels(y, table.values)
         weights = row_weights(sample_weight, None, self.classes_, labels)
         sample = Sample.of(table.schema, table.values, labels, weights)
-        columns = self._columns(sample, self._numeric_columns(sample))
+        self._schema, budget = table.schema, self._budget(sample)
+        columns = self._columns(sample, self._numeric_columns(sample), budget)
         binning, cells = self._batch_binning(sample, columns)
         rows, split = self._rows(sample, columns, cells, rng)
-        network = Network([rows.width, *self._hidden_sizes(), len(self.classes_)], rng, binning)
+        if budget is not None:
+            attacked = budget.attacked(self.classes_[rows.labels], self.classes_)
+            region = Region(budget, rows.values, attacked)
+            rows.adversary = self._make_adversary(columns, region, device, rng)
+        network = self._make_network(rows.width, len(self.classes_), rng, binning)
         net = self._make_net(network, len(rows), len(self.classes_), split, device)
-        net.train_on(
-            rows, self._adversary(rows, device), self.schedule == "cosine", self.verbose > 0
-        )
+        net.train_on(rows, self.schedule == "cosine", self.verbose > 0)
         net.device = "cpu"  # so that a pickle opens on a machine without the device
         network.cpu().eval()
         self.net_, self.history_, self.n_iter_ = net, net.history, len(net.history)
         columns = self._trained_columns(sample, columns)
-        self._network = FrozenNetwork(sample.schema, columns, *network.arrays())
+        self._network = DenseNetwork(columns, *network.arrays())
 
-    def _columns(self, sample: Sample, numeric: list[Column]) -> tuple[Column, ...]:
+    def _budget(self, sample: Sample) -> Budget | None:
+        if self.training == "standard":
+            return None
+        return resolve(self.threat, Table(sample.values, sample.schema, sample.values))
+
+    def _columns(
+        self, sample: Sample, numeric: list[Column], budget: Budget | None = None
+    ) -> tuple[Column, ...]:
+        """Add the categories, and a flag to each column that has gaps or can be given some."""
+        has_gaps = np.isnan(sample.values).any(axis=0)
+        if budget is not None and not budget.is_box:
+            everyone = np.ones(len(sample.values), dtype=bool)
+            has_gaps |= Region(budget, sample.values, everyone).erasable.any(axis=0)
         remaining, columns = iter(numeric), []
         for cells, known in zip(sample.values.T, sample.schema.categories, strict=True):
             if known is None:
-                column = next(remaining)
+                columns.append(next(remaining))
             else:
-                column = category_column(cells, sample.weights, max(len(known), 1))
-            columns.append(flagging_missing(column) if np.isnan(cells).any() else column)
-        return tuple(columns)
+                columns.append(category_column(cells, sample.weights, max(len(known), 1)))
+        return tuple(
+            flagging_missing(column) if gaps else column
+            for column, gaps in zip(columns, has_gaps, strict=True)
+        )
 
     def _rows(
         self,
@@ -223,22 +239,25 @@ class BaseNetClassifier(Settings, TunableThreatMixin, ClassifierMixin, BaseEstim
         values, labels = sample.values[order], sample.labels[order]
         weights = (sample.weights / copies)[order]
         weights = row_weights(weights, self.class_weight, self.classes_, labels)
-        region, split = None, None
-        if self.training != "standard":
-            budget = resolve(self.threat, Table(sample.values, sample.schema, sample.values))
-            region = Region(budget, values, budget.attacked(self.classes_[labels], self.classes_))
+        split = None
         if self.early_stopping:
             held_out = _held_out(sample.labels, self.validation_fraction, rng)
             split = partial(_split, held_out[order])
         cells = None if cells is None else cells[order]
-        return Rows(columns, values, labels, weights / weights.mean(), region, cells, rng), split
+        return Rows(columns, values, labels, weights / weights.mean(), None, cells, rng), split
 
-    def _adversary(self, rows: Rows, device: torch.device) -> Adversary | None:
-        if rows.region is None:
-            return None
+    def _make_adversary(
+        self,
+        columns: tuple[Column, ...],
+        region: Region,
+        device: torch.device,
+        rng: np.random.Generator,
+    ) -> Adversary:
         if self.training == "certified":
-            return IntervalBounds(rows.columns, rows.region.budget, device)
-        return ProjectedGradient(rows.columns, rows.region.budget, device, self.pgd_steps, rows.rng)
+            warn_of_hull(self, region)
+            return IntervalBounds(columns, region, device, self._clean_weight())
+        attack = BoxAttack if region.is_box else RegionAttack
+        return attack(columns, region, device, self._clean_weight(), self.pgd_steps, rng)
 
 
 def _held_out(labels: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:

@@ -6,10 +6,10 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice, check_number
+from skrobust.describe import Column
 from skrobust.neural_network._binning._columns import snapped_column
 from skrobust.neural_network._binning._cuts import STRATEGIES, training_cuts
 from skrobust.neural_network._estimators._binned import BinnedClassifier
-from skrobust.neural_network._frozen import Column
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

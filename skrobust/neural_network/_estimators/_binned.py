@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice, check_flag, check_number
 from skrobust._table import TableLike
+from skrobust.describe import Column, spans
 from skrobust.drift import column_panels
 from skrobust.neural_network._binning._columns import ENCODINGS, binned_columns, code_table
 from skrobust.neural_network._binning._cuts import MAX_BINS
 from skrobust.neural_network._estimators._base import BaseNetClassifier
-from skrobust.neural_network._frozen import Column, spans
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,7 +30,8 @@ class BinnedClassifier(BaseNetClassifier):
 
         A value equal to a cut-point is in the bin below it.
         """
-        columns = zip(self._freeze().columns, self._schema.is_categorical, strict=True)
+        check_is_fitted(self)
+        columns = zip(self._network.columns or (), self._schema.is_categorical, strict=True)
         return [np.empty(0) if skipped else column.cuts.copy() for column, skipped in columns]
 
     def plot_cut_points(
@@ -49,7 +51,7 @@ class BinnedClassifier(BaseNetClassifier):
         -------
         ndarray of Axes
         """
-        values, cut_points = self._schema.encode(X), self.cut_points_
+        cut_points, values = self.cut_points_, self._schema.encode(X)
         first = np.flatnonzero(~self._schema.is_categorical)[:12].tolist()
         panels = column_panels(self._schema, features, first, ax)
         for column, panel in panels:

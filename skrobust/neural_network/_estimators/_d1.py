@@ -8,6 +8,7 @@ import torch
 
 from skrobust._learning import Sample, extremes, quantiles
 from skrobust._support import check_flag
+from skrobust.describe import Column
 from skrobust.neural_network._binning._codebook import (
     SKETCH_LEVELS,
     cells_of,
@@ -17,7 +18,6 @@ from skrobust.neural_network._binning._codebook import (
 )
 from skrobust.neural_network._binning._columns import binned_columns, code_table
 from skrobust.neural_network._estimators._binned import DLayerClassifier
-from skrobust.neural_network._frozen import Column
 from skrobust.neural_network._training._dynamic import BatchBinning, LearningCodebook
 
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from skrobust._learning import Sample
 from skrobust._support import check_choice
-from skrobust._table import TableLike, read_rows
+from skrobust._table import TableLike
+from skrobust.describe import Column, DenseNetwork
 from skrobust.drift import batch_warning
 from skrobust.neural_network._binning._cuts import STRATEGIES, training_cuts
 from skrobust.neural_network._binning._rebinning import Rebinner
 from skrobust.neural_network._estimators._binned import DLayerClassifier
-from skrobust.neural_network._frozen import Column, FrozenNetwork
 from skrobust.neural_network._training._dynamic import BatchBinning, BatchCuts
 
 _TEST_BINS = ("auto", "batch", "train")
@@ -80,7 +80,7 @@ class D2Classifier(DLayerClassifier):
         -------
         ndarray of bool, of shape (n_features,)
         """
-        values = read_rows(self, X, self._schema)
+        values = self._encode(X)
         rebinned = np.zeros(values.shape[1], dtype=bool)
         rebinned[list(self._new_cuts(values))] = True
         return rebinned
@@ -99,17 +99,18 @@ class D2Classifier(DLayerClassifier):
         -------
         D2Classifier
         """
-        values = read_rows(self, X, self._schema)
+        values = self._encode(X)
         if len(values) < self._rebinner.n_bins:
             raise ValueError(
                 f"adapt needs at least {self._rebinner.n_bins} rows, got {len(values)}."
             )
-        return deepcopy(
-            self._with_cuts(self._rebinner.new_cuts(values, self._network, only_drifted=False))
-        )
+        return deepcopy(self._with_cuts(self._rebinner.new_cuts(values)))
 
     def _pinned(self, X: TableLike) -> Self:
-        return self._with_cuts(self._new_cuts(read_rows(self, X, self._schema)))
+        """Return a model that never re-bins, with the cut-points that `X` would get."""
+        if self.test_bins == "train":
+            return self
+        return self._with_cuts(self._new_cuts(self._encode(X)))
 
     def _batch_dependence(self, X: TableLike) -> str | None:
         """Return a warning if some cut-points for `X` come from `X` itself."""
@@ -122,14 +123,16 @@ class D2Classifier(DLayerClassifier):
         model._network = self._rebinner.apply(self._network, cuts)
         return model
 
-    def _network_for(self, values: np.ndarray) -> FrozenNetwork:
+    def _network_for(self, values: np.ndarray) -> DenseNetwork:
         return self._rebinner.apply(self._network, self._new_cuts(values))
 
     def _new_cuts(self, values: np.ndarray) -> dict[int, np.ndarray]:
         check_choice("test_bins", self.test_bins, _TEST_BINS)
         if self.test_bins == "train":
             return {}
-        return self._rebinner.new_cuts(values, self._network, only_drifted=self.test_bins == "auto")
+        if self.test_bins == "batch":
+            return self._rebinner.new_cuts(values)
+        return self._rebinner.drifted_cuts(values, self._schema, self._network)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

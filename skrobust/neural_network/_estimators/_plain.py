@@ -1,9 +1,9 @@
 """The network without a binning layer."""
 
 from skrobust._learning import Sample
+from skrobust.describe import Column
 from skrobust.neural_network._binning._columns import scaled_column
 from skrobust.neural_network._estimators._base import BaseNetClassifier
-from skrobust.neural_network._frozen import Column
 
 
 class NetClassifier(BaseNetClassifier):
@@ -20,10 +20,14 @@ class NetClassifier(BaseNetClassifier):
         rows, which makes robustness easy to prove with `skrobust.certify.certify`.
     threat : ThreatModel or float, default=0.1
         What "pgd" and "certified" train against.
+    clean_weight : float, default=None
+        The share of the loss that "pgd" and "certified" give to the unmoved rows. More of it
+        raises clean accuracy and AUC, and lowers robustness. None means 0.15 for "certified", and
+        0 for "pgd".
     pgd_steps : int, default=5
         The steps of the attack on each batch, for "pgd".
     max_epochs : int, default=None
-        None means 50, or fewer (at least 5) on large data, and twice that for "certified".
+        None means 50, or 35 for "certified", or fewer (at least 5) on large data.
     batch_size : int, default=None
         None means from 32 to 256, by the number of rows.
     learning_rate : float, default=0.01

@@ -1,7 +1,7 @@
 """The parameters that all networks share, their checks, and the skorch net that they describe."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from skrobust._support import check_choice, check_flag, check_number
+from skrobust._support import RandomStateLike, check_choice, check_flag, check_number
+from skrobust.neural_network._training._dynamic import BatchBinning
 from skrobust.neural_network._training._module import Network
 from skrobust.neural_network._training._trainer import StoppingAfterRamp, Trainer
-from skrobust.threat import as_threat
+from skrobust.threat import ThreatLike, as_threat
 
 _SET_BY_FIT = ("module", "iterator", "dataset", "classes", "warm_start", "criterion__reduction")
 
@@ -22,22 +23,23 @@ _SET_BY_FIT = ("module", "iterator", "dataset", "classes", "warm_start", "criter
 class Settings:
     """See `NetClassifier`."""
 
-    hidden_layer_sizes: Any = (64, 64)
+    hidden_layer_sizes: Sequence[int] | int = (64, 64)
     _: KW_ONLY
     training: str = "standard"
-    threat: Any = 0.1
+    threat: ThreatLike = 0.1
+    clean_weight: float | None = None
     pgd_steps: int = 5
     max_epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float = 0.01
     schedule: str = "cosine"
     weight_decay: float | None = None
-    class_weight: Any = None
+    class_weight: Mapping[Any, float] | str | None = None
     early_stopping: bool = False
     validation_fraction: float = 0.1
     n_iter_no_change: int = 10
-    random_state: Any = None
-    device: Any = "cpu"
+    random_state: RandomStateLike = None
+    device: str | torch.device = "cpu"
     verbose: int = 0
     net_params: Mapping[str, Any] | None = None
 
@@ -53,6 +55,7 @@ class Settings:
             check_number(name, getattr(self, name), low=1, integer=True, optional=True)
         check_number("learning_rate", self.learning_rate, above_low=True)
         check_choice("schedule", self.schedule, ["cosine", "constant"])
+        check_number("clean_weight", self.clean_weight, high=1, optional=True)
         check_number("weight_decay", self.weight_decay, optional=True)
         check_flag("early_stopping", self.early_stopping)
         check_number("validation_fraction", self.validation_fraction, high=0.5, above_low=True)
@@ -74,6 +77,18 @@ class Settings:
             return torch.zeros(1).to(wanted).device
         except (AssertionError, ImportError, RuntimeError, TypeError) as error:
             raise ValueError(f"device={wanted!r} cannot be used: {error}") from error
+
+    def _clean_weight(self) -> float:
+        if self.clean_weight is not None:
+            return float(self.clean_weight)
+        return 0.15 if self.training == "certified" else 0.0
+
+    def _make_network(
+        self, n_inputs: int, n_classes: int, rng: np.random.Generator, binning: BatchBinning | None
+    ) -> Network:
+        # Interval bounds grow with the absolute weights, so certified training starts smaller.
+        gain = 0.5 if self.training == "certified" else 1.0
+        return Network([n_inputs, *self._hidden_sizes(), n_classes], rng, binning, gain)
 
     def _make_net(
         self, network: Network, n_rows: int, n_classes: int, split: Any, device: torch.device
@@ -103,8 +118,8 @@ class Settings:
         return Trainer(network, **(params | given | {"device": device}))
 
     def _default_epochs(self, batches_per_epoch: float) -> int:
-        epochs = min(max(5000 // math.ceil(batches_per_epoch), 5), 50)
-        return epochs * 2 if self.training == "certified" else epochs
+        most = 35 if self.training == "certified" else 50
+        return min(max(5000 // math.ceil(batches_per_epoch), 5), most)
 
     def _default_decay(self, n_rows: int) -> float:
         """Like a prior, the decay counts for less as the rows grow in number."""

@@ -1,99 +1,135 @@
-"""The worst case that robust training minimises: found by PGD, or bounded by intervals."""
+"""What the robust modes share: the threat, seen as moves of the first layer's inputs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, linear, one_hot
 
-from skrobust.neural_network._frozen import Column, spans
+from skrobust.describe import Column, spans
 from skrobust.neural_network._training._module import Network
-from skrobust.threat import Budget
+from skrobust.threat import Region
+
+Criterion = Callable[[Tensor, Tensor], Tensor]
+
+
+class Options(NamedTuple):
+    """The values that an `AnyOf` column may take, a blank among them if it is erasable.
+
+    Rows with the same choice share a *menu*, of which there are few. An empty one means no move.
+
+    Attributes
+    ----------
+    column : int
+    span : slice
+        The column's inputs among those of the first layer.
+    values : ndarray of shape (n_options,)
+    codes : Tensor of shape (n_options, width)
+        The inputs for each value.
+    menus : Tensor of bool, of shape (n_menus, n_options)
+    menu_of_row : ndarray of shape (n_rows,)
+    """
+
+    column: int
+    span: slice
+    values: np.ndarray
+    codes: Tensor
+    menus: Tensor
+    menu_of_row: np.ndarray
 
 
 class Adversary:
-    """Turns a batch into its worst-case logits, using a share `strength` of the threat."""
+    """Gives the loss of a batch under attack.
 
-    def __init__(self, columns: tuple[Column, ...], budget: Budget, device: torch.device) -> None:
-        places = spans(columns)
-        self.choices = [
-            (places[index], torch.from_numpy(columns[index].encode(options)).float().to(device))
-            for index, options in budget.choices.items()
-        ]
+    `strength` is the share of the threat that is used. `clean_weight` is the share of the loss
+    that the unmoved rows get.
+    """
 
-    def logits(
-        self, network: Network, batch: dict[str, Tensor], labels: Tensor, strength: float
-    ) -> Tensor:
-        raise NotImplementedError
-
-
-class IntervalBounds(Adversary):
-    """Interval bound propagation (Gowal et al. 2018). The loss bounds that of any reachable row."""
-
-    def logits(
-        self, network: Network, batch: dict[str, Tensor], labels: Tensor, strength: float
-    ) -> Tensor:
-        first, *others = network.layers
-        centre, radius = self._first_layer(first, batch, strength)
-        if not others:
-            return centre + radius * (1 - 2 * one_hot(labels, centre.shape[1]))
-        for layer in others:
-            low, high = (centre - radius).relu(), (centre + radius).relu()
-            centre, spread = layer((high + low) / 2), (high - low) / 2
-            if layer is not others[-1]:
-                radius = linear(spread, layer.weight.abs())
-        # Bounding each margin against the true class is tighter than bounding each logit.
-        margins = layer.weight - layer.weight[labels, None]
-        return centre + (margins.abs() * spread[:, None]).sum(dim=2)
-
-    def _first_layer(
-        self, layer: torch.nn.Linear, batch: dict[str, Tensor], strength: float
-    ) -> tuple[Tensor, Tensor]:
-        inputs, lower, upper = batch["inputs"], batch["lower"], batch["upper"]
-        centre = layer(inputs.lerp((upper + lower) / 2, strength))
-        radius = linear((upper - lower) * (strength / 2), layer.weight.abs())
-        # A cell takes one option at a time, so its one-hot inputs are not a box.
-        for (span, codes), free in zip(self.choices, batch["free"].T, strict=True):
-            weight = layer.weight[:, span]
-            own, options = linear(inputs[:, span], weight), linear(codes, weight)
-            rise, fall = (options.amax(dim=0) - own).relu(), (own - options.amin(dim=0)).relu()
-            share = free[:, None] * (strength / 2)
-            centre, radius = centre + (rise - fall) * share, radius + (rise + fall) * share
-        return centre, radius
-
-
-class ProjectedGradient(Adversary):
-    """PGD from a random start (Madry et al. 2018), over the box of inputs and the options."""
+    # Adam's steps are bounded, so a loss that runs away is often huge and still finite.
+    runaway_loss = 1e6
 
     def __init__(
-        self,
-        columns: tuple[Column, ...],
-        budget: Budget,
-        device: torch.device,
-        n_steps: int,
-        rng: np.random.Generator,
+        self, columns: tuple[Column, ...], region: Region, device: torch.device, clean_weight: float
     ) -> None:
-        super().__init__(columns, budget, device)
-        self.n_steps = n_steps
-        self.rng = rng
+        self.columns = columns
+        self.region = region
+        self.clean_weight = clean_weight
+        self.spans = spans(columns)
+        listed = np.flatnonzero(region.listed & ~region.derived).tolist()
+        self.options = [self._options(column, device) for column in listed]
+
+    def prepare(self, rows: np.ndarray, inputs: np.ndarray) -> dict[str, np.ndarray]:
+        """Return what `logits` needs in a batch of these rows, beside their clean `inputs`."""
+        raise NotImplementedError
 
     def logits(
         self, network: Network, batch: dict[str, Tensor], labels: Tensor, strength: float
     ) -> Tensor:
-        return network(batch["inputs"].lerp(self.attack(network, batch, labels), strength))
+        """Return the worst-case logits."""
+        raise NotImplementedError
 
-    def attack(self, network: Network, batch: dict[str, Tensor], labels: Tensor) -> Tensor:
-        inputs, lower, upper = batch["inputs"], batch["lower"], batch["upper"]
-        start = torch.from_numpy(self.rng.random(inputs.shape, dtype=np.float32)).to(inputs.device)
-        points, step = lower.lerp(upper, start), (upper - lower) * (1.25 / self.n_steps)
-        pull = torch.zeros_like(inputs)
-        for _ in range(self.n_steps):
-            with torch.enable_grad():
-                loss = cross_entropy(network(points.requires_grad_()), labels, reduction="sum")
-                (gradient,) = torch.autograd.grad(loss, points)
-            points = points.detach().addcmul(step, gradient.sign()).clamp(lower, upper)
-            pull += gradient  # the sum keeps the choice from swinging between two options
-            for (span, codes), free in zip(self.choices, batch["free"].T, strict=True):
-                gain, best = (pull[:, span] @ codes.T).max(dim=1)
-                moves = (gain > (pull[:, span] * inputs[:, span]).sum(dim=1)) & (free > 0)
-                points[:, span] = torch.where(moves[:, None], codes[best], inputs[:, span])
-        return points
+    def loss(
+        self,
+        network: Network,
+        criterion: Criterion,
+        batch: dict[str, Tensor],
+        labels: Tensor,
+        strength: float,
+    ) -> tuple[Tensor, Tensor]:
+        """Return the loss of each row, and its worst-case logits."""
+        logits = self.logits(network, batch, labels, strength)
+        losses = self._shaped(criterion(logits, labels), strength)
+        if self.clean_weight:
+            losses = losses.lerp(criterion(network(batch["inputs"]), labels), self.clean_weight)
+        return losses, logits
+
+    def penalty(self, network: Network) -> Tensor | None:
+        """Return what is added to the mean loss, if anything is."""
+        return None
+
+    def _shaped(self, losses: Tensor, strength: float) -> Tensor:
+        return losses
+
+    def _box(self, rows: np.ndarray, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the least and greatest of each input. The columns of `options` stay put."""
+        region, lower, upper = self.region[rows], inputs.copy(), inputs.copy()
+        ranged = np.setdiff1d(np.flatnonzero(region.movable), [o.column for o in self.options])
+        for index in ranged.tolist():
+            column, span = self.columns[index], self.spans[index]
+            low, high = column.bounds(*self._finite_ends(region, index))
+            blank = region.erasable[:, index]
+            low[blank] = np.minimum(low[blank], column.missing)
+            high[blank] = np.maximum(high[blank], column.missing)
+            lower[:, span], upper[:, span] = low, high
+        return lower, upper
+
+    def _finite_ends(self, region: Region, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a column's hull. That of a ratio can be endless, so it stops where the data do."""
+        lower, upper = region.lower[:, column], region.upper[:, column]
+        if not region.derived[column]:
+            return lower, upper
+        cells = self.region.values[:, column]
+        least, greatest = np.nan_to_num([np.fmin.reduce(cells), np.fmax.reduce(cells)])
+        return lower.clip(least, greatest), upper.clip(least, greatest)
+
+    def _menu_numbers(self, rows: np.ndarray) -> np.ndarray:
+        """Return each row's menu in each column of `options`."""
+        numbers = [options.menu_of_row[rows] for options in self.options]
+        return np.array(numbers, dtype=np.int64).reshape(-1, len(rows)).T
+
+    def _options(self, column: int, device: torch.device) -> Options:
+        region = self.region
+        own, values = region.values[:, column], np.asarray(region.options(column))
+        if region.erasable[:, column].any():
+            values = np.append(values, np.nan)
+        # A row's menu depends only on its own value, and on whether it is attacked.
+        kinds = 2 * np.unique(own, return_inverse=True)[1] + region.attacked
+        _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
+        allowed = region[examples].allows(column, values)
+        moves = (allowed & (values != own[examples, None])).any(axis=1) & ~np.isnan(own[examples])
+        menus, menu_of_kind = np.unique(allowed & moves[:, None], axis=0, return_inverse=True)
+        codes = torch.from_numpy(self.columns[column].encode(values)).float().to(device)
+        menu_of_row = menu_of_kind.ravel()[kind_of_row]
+        span = self.spans[column]
+        return Options(column, span, values, codes, torch.from_numpy(menus).to(device), menu_of_row)

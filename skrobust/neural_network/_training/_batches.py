@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from skrobust.neural_network._frozen import Column, encode, spans
+from skrobust.describe import Column, encode_columns
+from skrobust.neural_network._training._adversary import Adversary
 from skrobust.neural_network._training._dynamic import BatchBinning
-from skrobust.threat import Region
 
 Batch = tuple[dict[str, Tensor], Tensor]
 
@@ -29,15 +29,14 @@ class Rows(Dataset):
     - ``inputs``: those of the first layer.
     - ``weights``: of each row in the loss.
     - ``cells``: what a `BatchBinning` reads, if `cells` is given.
-    - ``lower``, ``upper``: the box that the inputs can move in, if there is a `region`. `AnyOf`
-      columns stay put in it, and ``free`` tells for each of them whether the cell can be changed.
+    - Whatever the `adversary` prepares, if there is one.
     """
 
     columns: tuple[Column, ...]
     values: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    region: Region | None
+    adversary: Adversary | None
     cells: np.ndarray | None
     rng: np.random.Generator
 
@@ -83,22 +82,17 @@ class Rows(Dataset):
         return {name: torch.cat([block[name] for block in blocks]) for name in blocks[0]}
 
     def _encode(self, rows: np.ndarray) -> dict[str, Tensor]:
-        parts = {"inputs": encode(self.columns, self.values[rows]), "weights": self.weights[rows]}
-        if self.region is not None:
-            parts |= self._box(self.region[rows], parts["inputs"])
-        tensors = {name: torch.from_numpy(part).float() for name, part in parts.items()}
+        inputs = encode_columns(self.columns, self.values[rows])
+        parts = {"inputs": inputs, "weights": self.weights[rows]}
+        if self.adversary is not None:
+            parts |= self.adversary.prepare(rows, inputs)
+        tensors = {
+            name: torch.from_numpy(part if part.dtype.kind == "i" else part.astype(np.float32))
+            for name, part in parts.items()
+        }
         if self.cells is not None:
             tensors["cells"] = torch.from_numpy(self.cells[rows])
         return tensors
-
-    def _box(self, region: Region, inputs: np.ndarray) -> dict[str, np.ndarray]:
-        lower, upper, choices = inputs.copy(), inputs.copy(), list(region.budget.choices)
-        places = spans(self.columns)
-        for index in np.setdiff1d(np.flatnonzero(region.budget.movable), choices).tolist():
-            limits = self.columns[index].bounds(region.lower[:, index], region.upper[:, index])
-            lower[:, places[index]], upper[:, places[index]] = limits
-        free = ~np.isnan(region.values[:, choices]) & region.attacked[:, None]
-        return {"lower": lower, "upper": upper, "free": free}
 
 
 @dataclass(eq=False)

@@ -16,14 +16,18 @@ class Network(nn.Module):
     """Dense layers with ReLUs between them, initialised without torch's global generator."""
 
     def __init__(
-        self, sizes: list[int], rng: np.random.Generator, binning: BatchBinning | None
+        self,
+        sizes: list[int],
+        rng: np.random.Generator,
+        binning: BatchBinning | None,
+        gain: float = 1.0,
     ) -> None:
         super().__init__()
         self.binning = binning
         self.layers: Any = nn.ModuleList()
         for n_in, n_out in pairwise(sizes):
             layer = nn.Linear(n_in, n_out, device="meta")
-            limit = np.sqrt(3 / n_in)
+            limit = gain * np.sqrt(3 / n_in)
             weight, bias = rng.uniform(-limit, limit, (n_out, n_in)), np.zeros(n_out)
             layer.weight = nn.Parameter(torch.from_numpy(weight).float())
             layer.bias = nn.Parameter(torch.from_numpy(bias).float())

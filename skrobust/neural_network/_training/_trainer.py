@@ -14,7 +14,7 @@ from torch.utils.data import Subset
 from tqdm.auto import tqdm
 
 from skrobust._support import stored_as
-from skrobust.neural_network._training._adversary import Adversary, IntervalBounds
+from skrobust.neural_network._training._adversary import Adversary
 from skrobust.neural_network._training._batches import Batch, Epochs, Rows
 
 # The share of the steps over which the threat grows to its full size. Met at once, it drives a
@@ -58,12 +58,12 @@ class Trainer(NeuralNetClassifier):
     run: Any = None
     _interrupt: KeyboardInterrupt | None = None
 
-    def train_on(self, rows: Rows, adversary: Adversary | None, cosine: bool, show: bool) -> None:
+    def train_on(self, rows: Rows, cosine: bool, show: bool) -> None:
         """Fit to the end, or raise."""
         self.initialize()
         rates = [group["lr"] for group in self.optimizer_.param_groups]
         with tqdm(total=self.max_epochs, unit="epoch", disable=not show) as bar:
-            self.run = Run(adversary, cosine, bar, rates)
+            self.run = Run(rows.adversary, cosine, bar, rates)
             with torch.enable_grad():
                 self.partial_fit(rows, rows.labels)
         if self._interrupt is not None:
@@ -142,10 +142,7 @@ class Trainer(NeuralNetClassifier):
             return step["loss"]
 
         self.optimizer_.step(descend)
-        # Adam's steps are bounded, so a loss that runs away is often huge and still finite.
-        # Interval bounds are rightly large at first.
-        limit = 1e15 if isinstance(run.adversary, IntervalBounds) else 1e6
-        if not step["loss"].item() < limit:
+        if not step["loss"].item() < (run.adversary or Adversary).runaway_loss:
             raise self._divergence(f"the loss is {step['loss'].item():.3g}")
         return step
 
@@ -159,16 +156,17 @@ class Trainer(NeuralNetClassifier):
         self.run.bar.update()
 
     def _evaluate(self, batch: Batch, strength: float) -> dict[str, Tensor]:
-        (parts, labels), network, own_loss = batch, self.module_, None
-        if self.run.adversary is not None:
-            logits = self.run.adversary.logits(network, parts, labels, strength)
-        elif network.binning is not None:
-            inputs, own_loss = network.binning(parts)
-            logits = network(inputs)
+        (parts, labels), network, adversary = batch, self.module_, self.run.adversary
+        if adversary is not None:
+            losses, logits = adversary.loss(network, self.criterion_, parts, labels, strength)
+            extra = adversary.penalty(network) if network.training else None
         else:
-            logits = network(parts["inputs"])
-        loss = self.criterion_(logits, labels).dot(parts["weights"] / len(labels))
-        return {"loss": loss if own_loss is None else loss + own_loss, "y_pred": logits}
+            binning = network.binning
+            inputs, extra = (parts["inputs"], None) if binning is None else binning(parts)
+            logits = network(inputs)
+            losses = self.criterion_(logits, labels)
+        loss = losses.dot(parts["weights"] / len(labels))
+        return {"loss": loss if extra is None else loss + extra, "y_pred": logits}
 
     def _divergence(self, sign: str) -> ValueError:
         return ValueError(

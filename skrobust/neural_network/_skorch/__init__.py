@@ -1,0 +1,1 @@
+"""Reading a skorch network that a user has built: its description, and its gradient."""
