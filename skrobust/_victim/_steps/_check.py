@@ -27,37 +27,47 @@ def check_steps(steps: "Preprocessing", region: Region) -> None:
     """Require that each feature follows its own column alone, in the shape that was read."""
     partition, rng = steps.partition(region), np.random.default_rng(0)
     rows = np.unique(np.linspace(0, len(region) - 1, min(len(region), _N_ROWS)).astype(np.intp))
-    erasable = region[rows].erasable.any(axis=0)
-    pieces = {column: partition.pieces(column) for column in partition.columns}
-    values = {}
-    for column in partition.columns:
-        own = region.values[rows, column]
-        values[column] = _probes(steps, region, pieces[column], own[~np.isnan(own)], rng)
-        if erasable[column]:
-            values[column] = np.append(values[column], np.nan)
-    outputs = steps.probe_columns(values)
     tolerance = 1e-5 if steps.rounds_input else 1e-9
-    for column in partition.columns:
-        present = ~np.isnan(values[column])
-        _check_shape(
-            steps, pieces[column], values[column][present], outputs[column][present], tolerance
-        )
+    clean = _check_independence(steps, region[rows].hull(), rows, tolerance, rng)
 
-    # Write the probes into other rows, in new combinations. Every feature must stay as it was.
-    clean = steps.transform(region.values[rows], rows)
-    picked = rng.integers(len(rows), size=2 * _N_ROWS)
-    points, expected = region.values[rows[picked]], clean[picked]
-    for column in partition.columns:
-        features, own = steps.features_of(column), region.values[rows, column]
-        present = ~np.isnan(own)
-        at_own = outputs[column][np.searchsorted(values[column], own[present])]
+    # Scalers have no shape to get wrong, and are most of the work in a wide table.
+    shaped = np.intersect1d(partition.columns, steps.source[steps.kind > Kind.AFFINE]).tolist()
+    pieces = {column: partition.pieces(column) for column in shaped}
+    own = region.values[rows]
+    values = {c: _probes(steps, region, pieces[c], own[:, c], rng) for c in shaped}
+    for column, outputs in steps.probe_columns(values).items():
+        _check_shape(steps, pieces[column], values[column], outputs, tolerance)
+        # The probes were all written into one row. The rows' own cells must give the same.
+        features, present = steps.features_of(column), ~np.isnan(own[:, column])
+        at_own = outputs[np.searchsorted(values[column], own[present, column])]
         _require_same(steps, features, clean[np.ix_(present, features)], at_own, tolerance)
-        cells = np.flatnonzero(present[picked] & (rng.random(len(picked)) < 0.75))
-        probes = rng.integers(len(values[column]), size=len(cells))
-        points[cells, column] = values[column][probes]
-        expected[np.ix_(cells, features)] = outputs[column][probes]
-    found = steps.transform(points, rows[picked])
-    _require_same(steps, np.arange(len(steps.source)), found, expected, tolerance)
+
+
+def _check_independence(
+    steps: "Preprocessing",
+    box: Region,
+    rows: np.ndarray,
+    tolerance: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Mix the cells of clean and moved rows. Their features must mix likewise, in another batch.
+
+    Return the features of the clean rows.
+    """
+    moved, features = box.sample(rng), np.arange(len(steps.source))
+    both = steps.transform_probes(np.vstack([box.values, moved]), np.tile(rows, 2))
+    at_clean, at_moved = np.split(both, 2)
+    picked = rng.integers(len(rows), size=2 * _N_ROWS)
+    is_moved = rng.random((len(picked), moved.shape[1])) < 0.5
+    mixed = np.where(is_moved, moved[picked], box.values[picked])
+    found = steps.transform_probes(mixed, rows[picked])
+    expected = np.where(is_moved[:, steps.source], at_moved[picked], at_clean[picked])
+    _require_same(steps, features, found, expected, tolerance)
+    passed_on = features[(steps.kind == Kind.IDENTITY) & (not steps.rounds_input)]
+    is_same = _is_close(found[:, passed_on], mixed[:, steps.source[passed_on]], 0).all(axis=0)
+    for feature in passed_on[~is_same][:1]:
+        _refuse(steps, feature, "differs from the column, which was expected to be passed on")
+    return at_clean
 
 
 def require_exact_codes(steps: "Preprocessing", columns: list[int]) -> None:
@@ -105,7 +115,7 @@ def _probes(
     inside = np.clip(first * (1 - shares) + last * shares, first, last)
     if region.whole[pieces.column]:
         inside = np.rint(inside)
-    return np.unique(np.concatenate([first, last, inside.ravel(), own]))
+    return np.unique(np.concatenate([first, last, inside.ravel(), own[~np.isnan(own)]]))
 
 
 def _check_shape(
@@ -118,9 +128,6 @@ def _check_shape(
     """Require that on each piece the features are monotone, or constant if they are STEPWISE."""
     features, which = steps.features_of(pieces.column), pieces.containing(values)
     kinds = steps.kind[features]
-    for at in np.flatnonzero(kinds == Kind.IDENTITY):
-        if not steps.rounds_input and (outputs[:, at] != values).any():
-            _refuse(steps, features[at], "changes a column that it was expected to pass on")
     pairs = np.flatnonzero(which[:-1] == which[1:])
     before, after = outputs[pairs], outputs[pairs + 1]
     differs = ~_is_close(before, after, tolerance * (kinds != Kind.STEPWISE))

@@ -74,7 +74,10 @@ class Preprocessing(ReachMixin):
             for link in lineage.links
         )
         self.rounds_input = bool(steps) and (as_stored or self.needs_stored_floats)
-        self.table = table if self.rounds_input or not steps else _in_double_precision(table)
+        self.table = table
+        if steps and not self.rounds_input:  # np.log computes in float32 on int16, too
+            sizes = [dtype.itemsize / (8 if dtype.kind == "f" else 4) for dtype in table.dtypes]
+            self.table = table.widened(np.flatnonzero(np.less(sizes, 1)).tolist())
 
     @property
     def is_identity(self) -> bool:
@@ -139,6 +142,10 @@ class Preprocessing(ReachMixin):
         X = self._through_steps(self._container(values, rows))
         return read_features(self._estimator, X, self.schema)
 
+    def transform_probes(self, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Do the same for moved rows. If a step refuses them, the error names the column."""
+        return self._naming_the_column(self.transform, points, rows)
+
     def final_input(self, n_rows: int) -> Any:
         """Return the first clean rows in the container that the final estimator is given."""
         X = self._through_steps(self.table.restore(self.table.values[:n_rows], slice(n_rows)))
@@ -163,7 +170,7 @@ class Preprocessing(ReachMixin):
                 for column in columns:
                     part = values[column][batch]
                     points[: len(part), column] = part
-                features = self._naming_the_column(self.transform, points, rows)
+                features = self.transform_probes(points, rows)
                 for column in columns:
                     part = outputs[column][batch]
                     part[:] = features[: len(part), self.features_of(column)]
@@ -292,26 +299,3 @@ def _numbers(X: Any, positions: list[int]) -> np.ndarray:
     if isinstance(X, pd.DataFrame | pd.Series):
         X = X.to_numpy(np.float64, na_value=np.nan)
     return np.asarray(X, dtype=np.float64).reshape(-1, len(positions))
-
-
-def _in_double_precision(table: Table) -> Table:
-    """Widen the columns on which steps would compute in less, as np.log does on int16."""
-    narrow = {
-        at: np.float64 if dtype.kind == "f" else np.int64
-        for at, dtype in enumerate(table.dtypes)
-        if dtype.itemsize < (8 if dtype.kind == "f" else 4)
-    }
-    if not narrow:
-        return table
-    source = table.source
-    if isinstance(source, np.ndarray):
-        source = table.values
-    elif isinstance(source, pd.DataFrame):
-        source = source.copy(deep=False)
-        for at, wide in narrow.items():
-            column = source.iloc[:, at]
-            source.isetitem(at, column.astype(np.float64 if column.hasnans else wide))
-    else:
-        casts = {at: float if wide is np.float64 else int for at, wide in narrow.items()}
-        source = source.with_columns(source.to_series(at).cast(casts[at]) for at in narrow)
-    return Table(source, table.schema, table.values)
