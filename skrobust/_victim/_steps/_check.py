@@ -26,7 +26,7 @@ _LARGEST_EXACT_INTEGER = 2**53
 def check_steps(steps: "Preprocessing", region: Region) -> None:
     """Require that each feature follows its own column alone, in the shape that was read."""
     partition, rng = steps.partition(region), np.random.default_rng(0)
-    rows = np.unique(np.linspace(0, len(region) - 1, min(len(region), _N_ROWS)).astype(np.intp))
+    rows = np.linspace(0, len(region), _N_ROWS, endpoint=False).astype(np.intp)  # may repeat
     tolerance = 1e-5 if steps.rounds_input else 1e-9
     clean = _check_independence(steps, region[rows].hull(), rows, tolerance, rng)
 
@@ -55,6 +55,7 @@ def _check_independence(
     Return the features of the clean rows.
     """
     moved, features = box.sample(rng), np.arange(len(steps.source))
+    moved[box.erasable & (box.erasable.cumsum(axis=0) == 1)] = np.nan  # a blank in each column
     both = steps.transform_probes(np.vstack([box.values, moved]), np.tile(rows, 2))
     at_clean, at_moved = np.split(both, 2)
     picked = rng.integers(len(rows), size=2 * _N_ROWS)
