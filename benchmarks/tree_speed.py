@@ -18,9 +18,10 @@ from skrobust._support import thread_pool
 from skrobust.datasets import load_tree_task
 from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier, to_json
 from skrobust.tree._coevolution._objectives import Accuracy
+from skrobust.tree._coevolution._payoff_kernels import Genes
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._local_search import Problem
+from skrobust.tree._search._local_search import SearchSpace
 from skrobust.tree._search._rows import binned_rows
 
 START = """
@@ -78,8 +79,8 @@ def payoff_matrix(options):
         perturbations = Perturbations(training, grid, rows, len(X), thread_map)
     depths = 2 + np.arange(n_trees) % 9  # the published range
     genomes = [grow(rows, Growth("rigdt", depth, column_share=0.5), rng) for depth in depths]
-    genes = [perturbations.random(rng) for _ in range(n_copies)]
-    payoffs = Accuracy(Problem(rows, 1, 0, 10), perturbations).payoffs
+    genes = Genes.of(np.stack(perturbations.random(n_copies, rng)))
+    payoffs = Accuracy(SearchSpace(rows, 1, 0, 10), perturbations).payoffs
     ours = seconds(partial(payoffs, genomes, genes))
     carts = [
         DecisionTreeClassifier(max_leaf_nodes=max(len(genome) // 2 + 1, 2)).fit(X, y)

@@ -9,32 +9,30 @@ LARGEST = np.finfo(np.float64).max
 _ROUNDING_NOISE = 1e-12
 
 
-@kernel
 def distinct_rows(
     values: np.ndarray, labels: np.ndarray, weights: np.ndarray, directions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sort rows by their projection on `directions`, and merge equal ones, adding their weights."""
     keys = labels * np.pi
+    _project(values, directions, keys)
+    order = np.argsort(keys)
+    is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
+    tied = np.flatnonzero(~is_first)
+    ours, theirs = values[order[tied]], values[order[tied - 1]]
+    is_first[tied] = ((ours != theirs) & ~(np.isnan(ours) & np.isnan(theirs))).any(axis=1)
+    starts = np.flatnonzero(is_first)
+    return order[starts], np.add.reduceat(weights[order], starts, dtype=np.int32)
+
+
+@kernel
+def _project(values: np.ndarray, directions: np.ndarray, keys: np.ndarray) -> None:
+    """Add to `keys`. Unlike a matrix product, this surely gives equal rows the same sum."""
     for row in range(len(values)):
         key = keys[row]
-        for column, direction in enumerate(directions):
+        for column in range(len(directions)):
             cell = values[row, column]
-            key += np.sqrt(column + 7.5) if np.isnan(cell) else cell * direction
+            key += np.sqrt(column + 7.5) if np.isnan(cell) else cell * directions[column]
         keys[row] = key
-    first = np.empty(len(values), np.intp)
-    merged = np.zeros(len(values), np.int32)
-    count = 0
-    for row in np.argsort(keys):
-        last = first[count - 1] if count else row
-        same = count > 0 and keys[row] == keys[last] and labels[row] == labels[last]
-        for column in range(values.shape[1] if same else 0):
-            ours, theirs = values[row, column], values[last, column]
-            same &= ours == theirs or (np.isnan(ours) and np.isnan(theirs))
-        if not same:
-            first[count] = row
-            count += 1
-        merged[count - 1] += weights[row]
-    return first[:count], merged[:count]
 
 
 @kernel

@@ -17,8 +17,9 @@ _FEATURES_PER_TASK = 8
 class Grid:
     """The columns of the search, each a feature with up to 255 thresholds.
 
-    A feature with missing cells has two columns, one that sends them left and one that sends them
-    right. A feature that no threshold can make use of has none.
+    A feature whose cells are missing, or can be left blank, has two columns: one sends such cells
+    left and one sends them right.
+    A feature that no threshold can make use of has none.
 
     Attributes
     ----------
@@ -74,8 +75,13 @@ def _bin_features(
     columns = []
     cells = training.cells(slice(start, start + _FEATURES_PER_TASK))
     for feature, sides in enumerate(zip(*cells, strict=True), start):
-        for missing_as in (-np.inf, np.inf) if np.isnan(sides[1]).any() else (np.nan,):
+        erasable = np.False_ if training.budget.is_box else training.region.erasable[:, feature]
+        has_gaps = erasable.any() or np.isnan(sides[1]).any()
+        for missing_as in (-np.inf, np.inf) if has_gaps else (np.nan,):
             lower, clean, upper = (_filled(side, missing_as) for side in sides)
+            if erasable.any():
+                lower = np.where(erasable, np.minimum(lower, missing_as), lower)
+                upper = np.where(erasable, np.maximum(upper, missing_as), upper)
             cuts = gap_midpoints(np.sort(lower), np.sort(upper), every_gap)
             fixed = _thinned(np.unique(required.get(feature, [])), MAX_CUTS)
             cuts = np.union1d(_thinned(cuts, MAX_CUTS - len(fixed)), fixed)

@@ -1,14 +1,16 @@
 """Training data in a canonical form, whatever their order, repetition or units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from skrobust._learning._binning_kernels import distinct_rows
-from skrobust._table import Schema, Table, encode_labels, read_training_rows, row_weights
-from skrobust.threat import Budget, as_threat, resolve
+from skrobust._table import Schema, Table, TableLike, encode_labels, read_training_rows, row_weights
+from skrobust.threat import Budget, Region, ThreatLike, as_threat, resolve
 
 _MAX_TOTAL_WEIGHT = 2**30  # histograms are int32
 _WEIGHT_STEPS = 256  # a fractional weight is rounded to this many steps per mean weight
@@ -27,6 +29,9 @@ class TrainingSet:
         One entry per row of `index`. Weights are integers, which makes every sum exact.
     unit : float
         The integer weight of one ordinary row.
+    observation_weights : ndarray of shape (n_classes,)
+        The typical integer weight of one observation of each class: a row with a whole
+        ``sample_weight`` is that many observations, and any other weight makes one heavier.
     """
 
     budget: Budget
@@ -37,10 +42,16 @@ class TrainingSet:
     weights: np.ndarray
     attacked: np.ndarray
     unit: float
+    observation_weights: np.ndarray
 
     @classmethod
     def read(
-        cls, estimator: BaseEstimator, X: Any, y: Any, sample_weight: Any, threat: Any
+        cls,
+        estimator: BaseEstimator,
+        X: TableLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None,
+        threat: ThreatLike,
     ) -> Self:
         """Validate the arguments of ``fit``. Categories are ordered by their class mix."""
         threat = as_threat(threat)
@@ -54,6 +65,8 @@ class TrainingSet:
         reference = table if weights.all() else replace(table, values=values[present])
         budget = resolve(threat, reference)
         weights, unit = integer_weights(weights[present])
+        counts = _observation_counts(sample_weight, len(labels))[present]
+        typical = _typical_weights(labels[present], weights, counts, len(classes))
         spread = np.fmax.reduce(reference.values) - np.fmin.reduce(reference.values)
         directions = np.random.default_rng(0).uniform(1, 2, len(spread))
         directions /= np.where(spread > 0, spread, np.inf)
@@ -61,7 +74,9 @@ class TrainingSet:
         shuffle = np.random.default_rng(0).permutation(len(first))
         index = present[first[shuffle]]
         attacked = budget.attacked(classes, classes)[labels[index]]
-        return cls(budget, classes, values, index, labels[index], weights[shuffle], attacked, unit)
+        return cls(
+            budget, classes, values, index, labels[index], weights[shuffle], attacked, unit, typical
+        )
 
     def __len__(self) -> int:
         return len(self.index)
@@ -69,6 +84,11 @@ class TrainingSet:
     @property
     def schema(self) -> Schema:
         return self.budget.schema
+
+    @cached_property
+    def region(self) -> Region:
+        """Where each row can go. It copies the rows, so take a `subset` if that will do."""
+        return Region(self.budget, self.all_values[self.index], self.attacked)
 
     def subset(self, rows: Any) -> Self:
         return replace(
@@ -82,7 +102,10 @@ class TrainingSet:
     def cells(self, columns: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the lowest, clean and highest values of `columns`, as (n_columns, n_rows)."""
         values = np.asfortranarray(self.all_values[:, columns][self.index])
-        lower, upper = self.budget.interval(values, self.attacked, columns)
+        if self.budget.has_relations:
+            lower, upper = self.region.interval(columns)
+        else:
+            lower, upper = self.budget.interval(values, self.attacked, columns)
         return np.ascontiguousarray(lower.T), values.T, np.ascontiguousarray(upper.T)
 
 
@@ -93,6 +116,22 @@ def integer_weights(weights: np.ndarray) -> tuple[np.ndarray, float]:
         unit = 1.0 if np.ptp(weights) == 0 else min(_WEIGHT_STEPS, _MAX_TOTAL_WEIGHT / len(weights))
         weights = np.maximum(np.rint(weights * (unit / weights.mean())), 1)
     return weights.astype(np.int32), unit
+
+
+def _observation_counts(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    given = np.broadcast_to(
+        np.asarray(1 if sample_weight is None else sample_weight, float), n_rows
+    )
+    counts_rows = (given == np.rint(given)).all() and given.sum() <= _MAX_TOTAL_WEIGHT
+    return given if counts_rows else np.ones(n_rows)
+
+
+def _typical_weights(
+    labels: np.ndarray, weights: np.ndarray, counts: np.ndarray, n_classes: int
+) -> np.ndarray:
+    """Return ``sum(w**2) / sum(w)`` over each class's observations, each of weight ``w``."""
+    squares = np.bincount(labels, weights * (weights / counts), n_classes)
+    return squares / np.maximum(np.bincount(labels, weights, n_classes), 1)
 
 
 def _with_ordered_categories(table: Table, labels: np.ndarray, weights: np.ndarray) -> Table:

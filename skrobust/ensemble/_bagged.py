@@ -1,18 +1,25 @@
 """A bagged forest of greedy robust trees."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from skrobust._learning import TrainingSet
-from skrobust._support import check_flag, check_number, generator_from, thread_pool
-from skrobust.ensemble._base import BaseForestClassifier, resampled
-from skrobust.tree._robust_tree import check_growth, growth_of
-from skrobust.tree._search._finish import finish
-from skrobust.tree._search._greedy import grow
-from skrobust.tree._search._rows import binned_rows, reweighted
-from skrobust.tree._structure import Tree
+from skrobust._support import (
+    RandomStateLike,
+    check_choice,
+    check_flag,
+    check_number,
+    generator_from,
+    thread_pool,
+)
+from skrobust._table import TableLike
+from skrobust.ensemble._base import BaseForestClassifier
+from skrobust.threat import ThreatLike
+from skrobust.tree import GreedyGrower, Tree
 
 
 class RobustForestClassifier(BaseForestClassifier):
@@ -65,7 +72,7 @@ class RobustForestClassifier(BaseForestClassifier):
 
     def __init__(
         self,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         n_estimators: int = 101,
         *,
         criterion: str = "fprdt",
@@ -74,9 +81,9 @@ class RobustForestClassifier(BaseForestClassifier):
         min_samples_leaf: int = 1,
         max_features: float = 0.25,
         bootstrap: bool = True,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.threat = threat
@@ -92,7 +99,7 @@ class RobustForestClassifier(BaseForestClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees.
 
         Parameters
@@ -107,17 +114,14 @@ class RobustForestClassifier(BaseForestClassifier):
         self : object
         """
         self._forget_fit()
-        check_growth(self)
+        check_choice("criterion", self.criterion, ["fprdt", "groot", "rigdt", "gini"])
         check_number("n_estimators", self.n_estimators, low=1, integer=True)
         check_flag("bootstrap", self.bootstrap)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
-        growth = growth_of(self, training.unit)
 
         def grow_one(rng: np.random.Generator) -> Tree:
-            sample = rows
-            if self.bootstrap:
-                sample = reweighted(rows, resampled(training.weights, training.unit, rng))
-            tree = finish(grow(sample, growth, rng), grid, training)
+            weights = _resampled(training.weights, training.unit, rng) if self.bootstrap else None
+            tree = grower.grow(self.criterion, rng, weights)
             bar.update()
             return tree
 
@@ -125,6 +129,13 @@ class RobustForestClassifier(BaseForestClassifier):
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=self.n_estimators, desc="Trees", disable=not self.verbose) as bar,
         ):
-            grid, rows = binned_rows(training, thread_map, every_gap=self.criterion == "rigdt")
+            grower = GreedyGrower(self, training, thread_map)
             trees = thread_map(grow_one, generator_from(self.random_state).spawn(self.n_estimators))
         return self._store(trees, np.full(len(trees), 1 / len(trees)), training)
+
+
+def _resampled(weights: np.ndarray, unit: float, rng: np.random.Generator) -> np.ndarray:
+    """Return the integer weights of a bootstrap sample, where a row weighs `unit`."""
+    total = int(weights.sum())
+    n_draws = max(round(total / unit), 1)
+    return np.rint(rng.multinomial(n_draws, weights / total) * (total / n_draws))

@@ -1,13 +1,14 @@
 """What every fitted forest can do."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from skrobust._learning import TableClassifier, TrainingSet
-from skrobust.tree import FixedTreeClassifier
-from skrobust.tree._structure import Tree
+from skrobust._table import TableLike
+from skrobust.describe import Description, Link, Nodes, TreeSum
+from skrobust.tree import FixedTreeClassifier, Tree
 
 
 class BaseForestClassifier(TableClassifier):
@@ -17,7 +18,7 @@ class BaseForestClassifier(TableClassifier):
     weights_: np.ndarray
     _model_attribute = "estimators_"
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's share of the votes.
 
         Parameters
@@ -35,7 +36,7 @@ class BaseForestClassifier(TableClassifier):
             votes[rows, tree.labels[tree.apply(values)]] += weight
         return np.minimum(votes, 1, out=votes)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the label with the most votes; at a tie, the first in `classes_`.
 
         Parameters
@@ -56,25 +57,20 @@ class BaseForestClassifier(TableClassifier):
         totals = self.weights_ @ [tree.feature_importances_ for tree in self.estimators_]
         return totals / totals.sum() if totals.any() else totals
 
+    def __skrobust_describe__(self) -> Description:
+        weights, n_classes = self.weights_, len(self.classes_)
+        if weights[weights > 0].min() == weights.max():
+            weights = (weights > 0) * 1.0  # equal sums of equal terms: ties are exact
+        trees = [
+            Nodes.of(member.tree_, weight * np.eye(n_classes)[member.tree_.labels])
+            for member, weight in zip(self.estimators_, weights, strict=True)
+        ]
+        votes = TreeSum.of_votes(trees, self._schema.n_columns, n_classes)
+        return Description(votes, Link.votes(weights.sum()))
+
     def _store(self, trees: list[Tree], weights: np.ndarray, training: TrainingSet) -> Self:
         self._schema, self.classes_, self.weights_ = training.schema, training.classes, weights
         self.estimators_ = [
             FixedTreeClassifier._of(tree, self._schema, self.classes_) for tree in trees
         ]
         return self
-
-
-def resampled(weights: np.ndarray, unit: float, rng: np.random.Generator) -> np.ndarray:
-    """Return the integer weights of a bootstrap sample, where a row weighs `unit`."""
-    total = int(weights.sum())
-    n_draws = max(round(total / unit), 1)
-    return np.rint(rng.multinomial(n_draws, weights / total) * (total / n_draws))
-
-
-def subsampled(
-    weights: np.ndarray, unit: float, share: float, rng: np.random.Generator
-) -> np.ndarray:
-    """Return the integer weights of a sample that has each row with probability `share`."""
-    copies = np.maximum(np.rint(weights / unit), 1).astype(int)
-    kept = np.rint(weights * (rng.binomial(copies, share) / copies))
-    return kept if kept.any() else weights

@@ -1,24 +1,16 @@
 """The island forest."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 from typing import Any, Self
 
-from joblib import Parallel, delayed
-from tqdm.auto import tqdm
+from numpy.typing import ArrayLike
 
 from skrobust._learning import TrainingSet
-from skrobust._support import check_number, generator_from, thread_pool
-from skrobust.ensemble._base import BaseForestClassifier, subsampled
-from skrobust.ensemble._islands import Island, Migrants, nash_votes
-from skrobust.tree._coevolution import _parameters as parameters
-from skrobust.tree._coevolution._perturbations import Perturbations
-from skrobust.tree._coevordt import CoEvoRDTClassifier
-from skrobust.tree._search._finish import finish
-from skrobust.tree._search._local_search import Problem
-from skrobust.tree._search._rows import binned_rows
-
-_CRITERIA = ("fprdt", "groot", "gini")
-_SHARE_OF_A_TREES_PENALTY = 0.5  # the vote averages away some of what a tree overfits
+from skrobust._support import RandomStateLike, check_number, generator_from
+from skrobust._table import TableLike
+from skrobust.ensemble._base import BaseForestClassifier
+from skrobust.threat import ThreatLike
+from skrobust.tree import CoEvoRDTClassifier, IslandPlan, evolve_islands
 
 
 class CoEvoForestClassifier(BaseForestClassifier):
@@ -85,7 +77,7 @@ class CoEvoForestClassifier(BaseForestClassifier):
 
     def __init__(
         self,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         n_estimators: int = 21,
         *,
         max_samples: float = 0.8,
@@ -98,9 +90,9 @@ class CoEvoForestClassifier(BaseForestClassifier):
         local_search: float = 0.1,
         size_penalty: float | str = "auto",
         max_depth: int | None = None,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.threat = threat
@@ -120,7 +112,7 @@ class CoEvoForestClassifier(BaseForestClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Evolve the trees.
 
         Parameters
@@ -135,54 +127,17 @@ class CoEvoForestClassifier(BaseForestClassifier):
         self : object
         """
         self._forget_fit()
-        template = self._island_template()
-        settings = parameters.read_settings(template)
-        training = TrainingSet.read(self, X, y, sample_weight, self.threat)
-        with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = binned_rows(training, thread_map)
-            perturbations = Perturbations(training, grid, rows, template.max_game_rows, thread_map)
-        problem = parameters.make_problem(template, rows, training.unit)
-        if self.size_penalty == "auto":
-            problem = replace(problem, charge=problem.charge * _SHARE_OF_A_TREES_PENALTY)
-        islands = []
-        for number, rng in enumerate(generator_from(self.random_state).spawn(self.n_estimators)):
-            weights = subsampled(rows.weights, training.unit, self.max_samples, rng)
-            criterion = _CRITERIA[number % len(_CRITERIA)]
-            own = perturbations.reweighted(weights)
-            islands.append(
-                Island(weights, own, settings, criterion, self.local_search, self.n_migrants, rng)
-            )
-        islands = self._evolve(islands, problem)
-        votes = nash_votes(islands, problem, perturbations, self.nash_share)
-        trees = [finish(island.best, grid, training, rows) for island in islands]
-        return self._store(trees, votes, training)
-
-    def _island_template(self) -> CoEvoRDTClassifier:
-        """Check the forest's own parameters, and return the others as those of a single tree."""
-        for name in ("n_estimators", "migrate_every"):
+        for name in ("n_estimators", "migrate_every", "max_generations"):
             check_number(name, getattr(self, name), low=1, integer=True)
         check_number("n_migrants", self.n_migrants, integer=True)
         check_number("local_search", self.local_search)
         check_number("max_samples", self.max_samples, high=1, above_low=True)
         check_number("nash_share", self.nash_share, high=1)
-        shared = ["max_generations", "n_trees", "n_perturbations", "size_penalty", "max_depth"]
-        return CoEvoRDTClassifier(switch_every=2, **{name: getattr(self, name) for name in shared})
-
-    def _evolve(self, islands: list[Island], problem: Problem) -> list[Island]:
-        starts = range(0, self.max_generations, self.migrate_every)
-        arrivals: list[Migrants | None] = [None] * len(islands)
-        # No memory maps: they are read-only, and the kernels are compiled for ordinary arrays.
-        parallel = Parallel(self.n_jobs, prefer="threads", max_nbytes=None, return_as="generator")
-        total = len(starts) * len(islands)
-        with parallel, tqdm(total=total, desc="Islands", disable=not self.verbose) as bar:
-            for start in starts:
-                length = min(self.migrate_every, self.max_generations - start)
-                epochs = [
-                    delayed(island.run_epoch)(problem, migrants, length)
-                    for island, migrants in zip(islands, arrivals, strict=True)
-                ]
-                for number, island in enumerate(parallel(epochs)):
-                    islands[number] = island
-                    bar.update()
-                arrivals = [islands[number - 1].emigrants for number in range(len(islands))]
-        return islands
+        plan = IslandPlan(*(getattr(self, name) for name in IslandPlan._fields))
+        shared = ["n_trees", "n_perturbations", "size_penalty", "max_depth"]
+        island = CoEvoRDTClassifier(
+            switch_every=2, **{name: getattr(self, name) for name in shared}
+        )
+        training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        trees, votes = evolve_islands(island, plan, training, generator_from(self.random_state))
+        return self._store(trees, votes, training)

@@ -26,15 +26,14 @@ _SMALL_CELLS = 5_000_000
 
 
 def evaluate(model: Any, scoring: partial, X: Any, y: np.ndarray, fold: Fold) -> dict[str, float]:
-    """Return the model's scores on one fold, and the seconds that its fit took."""
+    """Return the model's scores on one fold, and the CPU seconds that its fit took."""
     X_train = X.iloc[fold.train] if isinstance(X, pd.DataFrame) else X[fold.train]
-    scorers = scoring(X_train, y[fold.train])
+    scorers, start = scoring(X_train, y[fold.train]), time.thread_time()
+    timer = {"fit_seconds": lambda *_: time.thread_time() - start}  # the first to be called
     scores = cross_validate(
-        model, X, y, cv=[(fold.train, fold.test)], scoring=scorers, error_score="raise"
+        model, X, y, cv=[(fold.train, fold.test)], scoring=timer | scorers, error_score="raise"
     )
-    return {name: float(scores[f"test_{name}"][0]) for name in scorers} | {
-        "fit_seconds": float(scores["fit_time"][0])
-    }
+    return {name: float(scores[f"test_{name}"][0]) for name in scorers | timer}
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def _parser() -> argparse.ArgumentParser:
         "--experiments",
         nargs="+",
         metavar="NAME",
-        help="default: all. trees: main, ablation, regret, sample-size, hall-of-fame, "
+        help="default: all. trees: main, readings, ablation, regret, sample-size, hall-of-fame, "
         "repeated-runs, sweeps. dlayers: defences, real-drift, search, binning",
     )
     add("--repeats", type=int, metavar="N", help="rounds of cross-validation")

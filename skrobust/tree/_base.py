@@ -1,13 +1,15 @@
 """What every fitted single tree can do."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from skrobust._learning import TableClassifier
-from skrobust._table import Schema
+from skrobust._table import Schema, TableLike
+from skrobust.describe import Description, Link, Nodes, TreeSum
 from skrobust.tree._structure import Tree
 
 
@@ -17,7 +19,7 @@ class BaseTreeClassifier(TableClassifier):
     tree_: Tree
     _model_attribute = "tree_"
 
-    def apply(self, X: Any) -> np.ndarray:
+    def apply(self, X: TableLike) -> np.ndarray:
         """Return the index of the leaf that each row of `X` ends in.
 
         Parameters
@@ -31,7 +33,7 @@ class BaseTreeClassifier(TableClassifier):
         values = self._encode(X)
         return self.tree_.apply(values)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return class probabilities.
 
         Parameters
@@ -45,7 +47,7 @@ class BaseTreeClassifier(TableClassifier):
         leaves = self.apply(X)
         return self.tree_.value[leaves, 0]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: TableLike) -> np.ndarray:
         """Return the predicted label of each row of `X`.
 
         Parameters
@@ -81,6 +83,11 @@ class BaseTreeClassifier(TableClassifier):
         check_is_fitted(self)
         return self.tree_.n_leaves
 
+    def __skrobust_describe__(self) -> Description:
+        nodes = Nodes.of(self.tree_, self.tree_.value[:, 0])
+        votes = TreeSum.of_votes([nodes], self._schema.n_columns, len(self.classes_))
+        return Description(votes, Link.votes())
+
     def _store(self, tree: Tree, schema: Schema, classes: np.ndarray) -> Self:
         self.tree_, self._schema, self.classes_ = tree, schema, classes
         return self
@@ -107,7 +114,7 @@ class FixedTreeClassifier(BaseTreeClassifier):
             model.feature_names_in_ = np.array(schema.names, dtype=object)
         return model
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike | None = None) -> Self:
         """Return the tree unchanged."""
         if not hasattr(self, "tree_"):
             raise NotFittedError("A FixedTreeClassifier cannot learn: get one from from_json.")

@@ -1,18 +1,23 @@
 """The CoEvoRDT estimator."""
 
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from skrobust._learning import TrainingSet
-from skrobust._support import Clock, generator_from, thread_pool
+from skrobust._support import Clock, RandomStateLike, generator_from, thread_pool
+from skrobust._table import TableLike
+from skrobust.threat import ThreatLike
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._coevolution import _parameters as parameters
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._coevolution._inspection import describe_game
-from skrobust.tree._coevolution._objectives import make_objective
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._coevolution._run import coevolve, polish, search_locally
 from skrobust.tree._search._finish import finish
@@ -35,7 +40,7 @@ _PUBLISHED = {
     "patience": 50,
     "init_depth": (2, 10),
     "n_seeds": 1,
-    "max_game_rows": 2048,
+    "max_game_rows": 4096,
 }
 
 
@@ -90,8 +95,9 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         Independent runs, of which the fittest is kept.
     n_trees, n_perturbations : int, default=40, 24
         The sizes of the populations.
-    max_generations : int, default=30
-        The most generations, of both sides together.
+    max_generations : int or "auto", default="auto"
+        The most generations, of both sides together. "auto" is 30, or ``switch_every + 1`` where
+        local search on the exact fitness leaves them nothing to gain.
     patience : int or None, default=20
         Stop after this many generations without a fitter tree.
     switch_every : int, default=5
@@ -114,6 +120,11 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         The least and greatest depth of the first random trees.
     max_game_rows : int, default=1024
         Perturbations cover a sample of at most this many rows. Exact fitness uses all rows.
+    worst_case : {"per_row", "per_copy"}, default="per_row"
+        How adversarial accuracy is read from the perturbations where fitness is not exact, as in
+        `published`. "per_row" counts the rows that are right under every perturbation, which is the
+        definition in the authors' slides. "per_copy" takes the accuracy on the worst perturbed copy
+        of all rows, as their script does. Other objectives are always per copy.
 
     Attributes
     ----------
@@ -144,25 +155,25 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
 
     def __init__(
         self,
-        threat: Any = 0.1,
-        objective: Any = "adversarial_accuracy",
-        init_trees: Any = "auto",
+        threat: ThreatLike = 0.1,
+        objective: str | Callable[[np.ndarray, np.ndarray], float] = "adversarial_accuracy",
+        init_trees: str | Sequence[BaseEstimator] | None = "auto",
         max_time: float | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
         *,
         max_depth: int | None = None,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         size_penalty: float | str = "auto",
         local_search: float | str = "auto",
         best_responses: bool = True,
-        oracle: Any = None,
+        oracle: BaseEstimator | None = None,
         n_seeds: int = 4,
         n_runs: int = 1,
         n_trees: int = 40,
         n_perturbations: int = 24,
-        max_generations: int = 30,
+        max_generations: int | str = "auto",
         patience: int | None = 20,
         switch_every: int = 5,
         crossover_probability: float = 0.8,
@@ -174,6 +185,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         hall_of_fame_size: int | None = 20,
         init_depth: tuple[int, int] = (2, 4),
         max_game_rows: int = 1024,
+        worst_case: str = "per_row",
     ) -> None:
         self.threat = threat
         self.objective = objective
@@ -204,6 +216,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         self.hall_of_fame_size = hall_of_fame_size
         self.init_depth = init_depth
         self.max_game_rows = max_game_rows
+        self.worst_case = worst_case
 
     @classmethod
     def published(cls, **overrides: Any) -> Self:
@@ -232,7 +245,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         check_is_fitted(self)
         return pd.DataFrame(self._history)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Search for the tree.
 
         Parameters
@@ -247,13 +260,14 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         self : object
         """
         self._forget_fit()
-        settings, effort = parameters.read_settings(self), parameters.local_search_effort(self)
+        rules, effort = parameters.read_rules(self), parameters.local_search_effort(self)
         clock, rng = Clock(self.max_time), generator_from(self.random_state)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         given = read_user_trees(parameters.user_trees(self), X, y, training, rng)
         criteria = parameters.seed_criteria(self)
-        is_exact = self.best_responses and self.objective == "adversarial_accuracy"
-        total = self.n_runs * self.max_generations
+        is_exact = parameters.has_exact_fitness(self)
+        n_generations = parameters.generation_limit(self, training)
+        total = self.n_runs * n_generations
         with (
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=total, desc="CoEvoRDT", disable=not self.verbose) as bar,
@@ -261,24 +275,22 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
             grid, rows = binned_rows(
                 training, thread_map, every_gap=not is_exact, required=thresholds_by_feature(given)
             )
-            problem = parameters.make_problem(self, rows, training.unit)
+            space = parameters.make_space(self, rows, training)
             perturbations = Perturbations(training, grid, rows, self.max_game_rows, thread_map)
-            objective = make_objective(
-                self.objective, self.oracle, training.classes, problem, perturbations
-            )
+            objective = parameters.make_objective(self, training.classes, space, perturbations)
             runs = []
             for run, run_rng in enumerate(rng.spawn(self.n_runs)):
                 run_clock = clock.share(1 / (self.n_runs - run))
-                seeds = [to_genome(tree, grid, problem.max_depth) for tree in given]
+                seeds = [to_genome(tree, grid, space.max_depth) for tree in given]
                 if criteria:
-                    seeds += greedy_seeds(problem, criteria, self.n_seeds, run_rng, thread_map)
+                    seeds += greedy_seeds(space, criteria, self.n_seeds, run_rng, thread_map)
                 if effort:
                     starts = seeds or [leaf(0)]
                     seeds += search_locally(
-                        problem, starts, effort, run_rng, thread_map, run_clock, bar
+                        space, starts, effort, run_rng, thread_map, run_clock, bar
                     )
-                coevolution = Coevolution(objective, settings, seeds, run_rng)
-                history = coevolve(coevolution, self.max_generations, self.patience, run_clock, bar)
+                coevolution = Coevolution(objective, rules, seeds, run_rng)
+                history = coevolve(coevolution, n_generations, self.patience, run_clock, bar)
                 if effort and run_clock.spent_share < 1:
                     polish(coevolution, effort)
                 runs.append((coevolution.ranked_trees()[1][0], coevolution, history))

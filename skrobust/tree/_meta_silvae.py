@@ -1,15 +1,18 @@
 """The Meta Silvae estimator."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
 from tqdm.auto import trange
 
 from skrobust._learning import TrainingSet
-from skrobust._support import check_number, generator_from, thread_pool
+from skrobust._support import RandomStateLike, check_number, generator_from, thread_pool
+from skrobust._table import TableLike
+from skrobust.threat import ThreatLike
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
-from skrobust.tree._search._genome import NO_DEPTH_LIMIT, leaf
-from skrobust.tree._search._genome_kernels import simplified
+from skrobust.tree._search._genome import NO_DEPTH_LIMIT, leaf, simplified
 from skrobust.tree._search._rows import binned_rows
 from skrobust.tree._search._silvae import Breeder, fittest
 
@@ -66,7 +69,7 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
 
     def __init__(
         self,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         *,
         accuracy_weight: float = 0.6,
         n_trees: int = 32,
@@ -74,9 +77,9 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
         mutation_probability: float = 0.8,
         n_candidates: int = 10,
         max_depth: int | None = None,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.threat = threat
@@ -91,7 +94,7 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Breed the tree.
 
         Parameters

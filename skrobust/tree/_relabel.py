@@ -4,12 +4,14 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, maximum_flow
+from sklearn.base import BaseEstimator
 
 from skrobust._learning import integer_weights
-from skrobust._table import Table, positions_in, read_labels, row_weights
-from skrobust.threat import Region, resolve, split_reference
+from skrobust._table import ReferenceLike, Table, TableLike, positions_in, read_labels, row_weights
+from skrobust.threat import Region, ThreatLike, resolve, split_reference
 from skrobust.tree._import import as_our_tree, single_tree
 from skrobust.tree._structure import Tree, labelled_shares
 
@@ -18,7 +20,13 @@ _SOURCE, _SINK, _UNBOUNDED = 0, 1, 2**30 + 2**29
 
 
 def relabel(
-    model: Any, X: Any, y: Any, threat: Any, *, reference: Any = None, sample_weight: Any = None
+    model: BaseEstimator,
+    X: TableLike,
+    y: ArrayLike,
+    threat: ThreatLike,
+    *,
+    reference: ReferenceLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> Any:
     """Return a copy of a fitted tree whose leaves are labelled for the worst case.
 

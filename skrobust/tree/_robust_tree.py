@@ -1,13 +1,28 @@
 """The greedy robust trees: FPRDT, GROOT and RIGDT-h."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from skrobust._learning import TrainingSet
-from skrobust._support import check_choice, check_number, generator_from, thread_pool
+from skrobust._support import (
+    RandomStateLike,
+    ThreadMap,
+    check_choice,
+    check_number,
+    generator_from,
+    thread_pool,
+)
+from skrobust._table import TableLike
+from skrobust.threat import ThreatLike
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
-from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._rows import binned_rows
+from skrobust.tree._search._greedy import CRITERIA, Growth, grow
+from skrobust.tree._search._rows import binned_rows, reweighted
+from skrobust.tree._structure import Tree
 
 
 class RobustTreeClassifier(BaseTreeClassifier):
@@ -58,15 +73,15 @@ class RobustTreeClassifier(BaseTreeClassifier):
 
     def __init__(
         self,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         criterion: str = "fprdt",
         max_depth: int | None = None,
-        random_state: Any = None,
+        random_state: RandomStateLike = None,
         *,
         min_samples_split: int = 10,
         min_samples_leaf: int = 5,
         max_features: float = 1.0,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.threat = threat
@@ -79,7 +94,7 @@ class RobustTreeClassifier(BaseTreeClassifier):
         self.class_weight = class_weight
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the tree.
 
         Parameters
@@ -94,28 +109,36 @@ class RobustTreeClassifier(BaseTreeClassifier):
         self : object
         """
         self._forget_fit()
-        check_growth(self)
+        check_choice("criterion", self.criterion, CRITERIA)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
         with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = binned_rows(training, thread_map, every_gap=self.criterion == "rigdt")
-        genome = grow(rows, growth_of(self, training.unit), generator_from(self.random_state))
-        return self._store(finish(genome, grid, training), training.schema, training.classes)
+            grower = GreedyGrower(self, training, thread_map)
+        tree = grower.grow(self.criterion, generator_from(self.random_state))
+        return self._store(tree, training.schema, training.classes)
 
 
-def check_growth(estimator: Any) -> None:
-    """Check the parameters that greedy trees and forests share."""
-    check_choice("criterion", estimator.criterion, ["fprdt", "groot", "rigdt", "gini"])
-    check_number("max_depth", estimator.max_depth, low=1, integer=True, optional=True)
-    check_number("min_samples_split", estimator.min_samples_split, low=2, integer=True)
-    check_number("min_samples_leaf", estimator.min_samples_leaf, low=1, integer=True)
-    check_number("max_features", estimator.max_features, high=1, above_low=True)
+class GreedyGrower:
+    """Grows trees on rows that are binned once, by the parameters that trees and forests share."""
 
+    def __init__(self, estimator: Any, training: TrainingSet, thread_map: ThreadMap) -> None:
+        check_number("max_depth", estimator.max_depth, low=1, integer=True, optional=True)
+        check_number("min_samples_split", estimator.min_samples_split, low=2, integer=True)
+        check_number("min_samples_leaf", estimator.min_samples_leaf, low=1, integer=True)
+        check_number("max_features", estimator.max_features, high=1, above_low=True)
+        self._growth = Growth(
+            estimator.criterion,
+            max_depth=estimator.max_depth or Growth.max_depth,
+            min_split=estimator.min_samples_split * training.unit,
+            min_leaf=estimator.min_samples_leaf * training.unit,
+            column_share=estimator.max_features,
+        )
+        self._training, every_gap = training, estimator.criterion == "rigdt"
+        self._grid, self._rows = binned_rows(training, thread_map, every_gap=every_gap)
 
-def growth_of(estimator: Any, unit: float) -> Growth:
-    return Growth(
-        estimator.criterion,
-        max_depth=estimator.max_depth or Growth.max_depth,
-        min_split=estimator.min_samples_split * unit,
-        min_leaf=estimator.min_samples_leaf * unit,
-        column_share=estimator.max_features,
-    )
+    def grow(
+        self, criterion: str, rng: np.random.Generator, weights: np.ndarray | None = None
+    ) -> Tree:
+        """Grow a tree, on other integer `weights` than those of the training set if given."""
+        rows = self._rows if weights is None else reweighted(self._rows, weights)
+        genome = grow(rows, replace(self._growth, criterion=criterion), rng)
+        return finish(genome, self._grid, self._training)

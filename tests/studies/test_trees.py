@@ -30,7 +30,7 @@ def test_every_experiment_runs_and_has_its_table(results, out):
     assert {path.stem for path in (out / "tables").iterdir()} == {
         *["settings", "table1_max_regret", "searched_regret", "table2_adversarial_accuracy"],
         *["standard_errors", "times", "table3_hall_of_fame", "table4_repeated_runs"],
-        *["ablation", "sweeps", "sample_size"],
+        *["readings", "regret_oracles", "ablation", "sweeps", "sample_size"],
     }
     figures = sorted((out / "figures").iterdir())
     assert [path.stem for path in figures] == ["adversarial_accuracy", "sweeps_diabetes"]

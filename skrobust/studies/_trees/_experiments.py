@@ -17,11 +17,13 @@ from skrobust.certify import accuracy_upper_bound
 from skrobust.datasets import TREE_TASKS, load_tree_task
 from skrobust.metrics import adversarial_accuracy, make_certified_scorer, max_regret
 from skrobust.studies._study import Experiment, Fold, Trial, sample_rows, stratified_folds
+from skrobust.studies._trees._held_out import HeldOutProtocol, held_out_regret
 from skrobust.studies._trees._profiles import N_SPLITS, TreeSettings
 from skrobust.studies._trees._published import HALL_VARIANTS
 from skrobust.tree import CoEvoRDTClassifier, MetaSilvaeClassifier, RobustTreeClassifier
 
 OURS = "skrobust default"
+PER_COPY = ", per copy"
 ABLATIONS: dict[str, dict[str, Any]] = {
     "no greedy seeds": {"init_trees": None},
     "no local search": {"local_search": 0},
@@ -36,6 +38,9 @@ EVIDENCE = {
     "upper_bound": "proven",
     "searched_regret": "found",
     "sampled_regret": "found",
+    "pruned_regret": "found",
+    "held_out_regret": "found",
+    "pruned_held_out_regret": "found",
     "regret_with_worst_case": "found",
     "sampled_accuracy": "found",
     "sampled_row_accuracy": "found",
@@ -69,6 +74,17 @@ def main(task: Bunch, settings: TreeSettings) -> Iterator[Trial]:
         yield Trial("majority", DummyClassifier(), partial(limits, threat=threat), fold)
         for name, model in methods.items():
             yield Trial(name, model, scoring, fold)
+
+
+def readings(task: Bunch, settings: TreeSettings) -> Iterator[Trial]:
+    """The published algorithm under both readings of a tree's fitness."""
+    for fold in _folds(task, settings):
+        scoring = _scoring(task, settings)
+        for name, model in _coevolved(task, settings, fold).items():
+            if name != OURS:
+                yield Trial(name, model, scoring, fold)
+                per_copy = clone(model).set_params(worst_case="per_copy")
+                yield Trial(name + PER_COPY, per_copy, scoring, fold)
 
 
 def regret(task: Bunch, settings: TreeSettings) -> Iterator[Trial]:
@@ -152,6 +168,12 @@ def scorers(
         rows = sample_rows(len(y), regret_rows, seed)
         return max_regret(model, X[rows], y[rows], threat, random_state=seed, **protocol)
 
+    def held_out(model: Any, X: np.ndarray, y: np.ndarray, depth: int | None) -> float:
+        train = sample_rows(len(y_train), regret_rows and (N_SPLITS - 1) * regret_rows, seed)
+        test = sample_rows(len(y), regret_rows, seed)
+        rows = X_train[train], y_train[train], X[test], y[test]
+        return held_out_regret(model, *rows, HeldOutProtocol(threat.epsilon, depth, searched, seed))
+
     return {
         "accuracy": "accuracy",
         "adversarial_accuracy": make_certified_scorer(threat, time_limit=None),
@@ -160,7 +182,12 @@ def scorers(
         ),
         "sampled_regret": partial(regret, protocol="published", n_perturbations=sampled),
         "searched_regret": partial(regret, n_perturbations=searched),
+        "pruned_regret": partial(regret, n_perturbations=searched, worst_case=False),
+        "held_out_regret": partial(held_out, depth=None),
+        "pruned_held_out_regret": partial(held_out, depth=4),
         "leaves": _count_leaves,
+        "fitness": lambda model, *_: getattr(model, "fitness_", 0),
+        "generations": lambda model, *_: len(getattr(model, "history_", ())),
     }
 
 
@@ -268,6 +295,7 @@ def _among(setting: str) -> Callable[[TreeSettings, list[str]], list[str]]:
 
 EXPERIMENTS = {
     "main": Experiment(main, load, TREE_TASKS),
+    "readings": Experiment(readings, load, TREE_TASKS),
     "ablation": Experiment(ablation, load, TREE_TASKS, _among("ablation_datasets")),
     "regret": Experiment(regret, load, TREE_TASKS),
     "sample-size": Experiment(sample_size, load, TREE_TASKS, _among("sample_datasets")),

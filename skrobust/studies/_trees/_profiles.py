@@ -50,7 +50,7 @@ class TreeSettings(Settings):
     regret_folds: int = setting(N_SPLITS, _folds, "At most this many folds are bred for regret")
     regret_rows: int | None = setting(None, row_cap, "Test rows on which regret is measured")
     regret_samples: int = setting(100_000, count, "Perturbations behind sampled regret")
-    searched_samples: int = setting(100, count, "Those behind searched regret, besides the worst")
+    searched_samples: int = setting(100, count, "Those behind the other readings of regret")
     ablation_datasets: tuple[str, ...] = setting(("all",), _tasks, "Where the ablation runs")
     side_datasets: tuple[str, ...] = setting(
         ("fashion-mnist",), _tasks, "Where the Hall of Fame, repeated runs and sweeps run"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skrobust.datasets import TREE_TASKS
 from skrobust.studies._markdown import ABSENT, captioned, compare, named, of_experiment
-from skrobust.studies._trees._experiments import ABLATIONS, OURS
+from skrobust.studies._trees._experiments import ABLATIONS, OURS, PER_COPY
 from skrobust.studies._trees._published import (
     HALL_VARIANTS,
     METHODS,
@@ -19,11 +19,18 @@ from skrobust.studies._trees._published import (
 
 MEANS = {"mean": TREE_TASKS}
 _BRED = ", bred for regret"
+_ORACLES = {
+    "sampled_regret": "unpruned, own rows",
+    "pruned_regret": "depth 4, own rows",
+    "held_out_regret": "unpruned, held-out rows",
+    "pruned_held_out_regret": "depth 4, held-out rows",
+    "searched_regret": "depth 4, own rows, with the worst case",
+}
 _SIDE_METRICS = {
     "sampled_regret": "Sampled regret",
     "adversarial_accuracy": "Exact adversarial accuracy",
     "train_adversarial_accuracy": "The same on the training rows",
-    "fit_seconds": "Seconds per fit",
+    "fit_seconds": "CPU seconds per fit",
 }
 
 
@@ -32,6 +39,8 @@ def tables(results: pd.DataFrame) -> Iterator[tuple[str, str]]:
         yield from _accuracies_and_times(main)
     if len(rows := of_experiment(results, "main", "regret")):
         yield from _regrets(rows)
+    if len(rows := of_experiment(results, "readings")):
+        yield "readings", _readings(rows)
     if len(rows := of_experiment(results, "ablation")):
         yield "ablation", _ablation(rows)
     if len(rows := of_experiment(results, "hall-of-fame")):
@@ -67,8 +76,8 @@ def _accuracies_and_times(main: pd.DataFrame) -> Iterator[tuple[str, str]]:
     )
     yield named(
         "times",
-        "**Seconds per fit** on one thread (the median over the folds). The slides' figures, in "
-        "brackets, are from another machine, on all rows and with the full populations.",
+        "**CPU seconds per fit** on one thread (the median over the folds). The slides' figures, "
+        "in brackets, are from another machine, on all rows and with the full populations.",
         compare(main, columns("fit_seconds"), groups=MEANS),
     )
 
@@ -88,6 +97,46 @@ def _regrets(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
         "**Searched regret**: the greatest found among random perturbations and the tree's own "
         "worst one, against a CART of depth 4. The true maximum is at least this.",
         compare(rows, {method: (method, "searched_regret") for method in methods}, groups=MEANS),
+    )
+    if "held_out_regret" in set(rows["metric"]):  # results of the first release lack it
+        yield "regret_oracles", _regret_oracles(rows, methods)
+
+
+def _regret_oracles(rows: pd.DataFrame, methods: list[str]) -> str:
+    by_fold = rows.pivot_table("value", ["metric", "dataset", "repeat", "fold"], "method")
+    by_fold = by_fold.reindex(columns=methods).dropna(axis=1, how="all").dropna()
+    means = by_fold.groupby(["metric", "dataset"]).mean().groupby("metric").mean()
+    table = means.reindex(list(_ORACLES)).rename(index=_ORACLES).T.map("{:.3f}".format)
+    n_sets = by_fold.index.get_level_values("dataset").nunique()
+    return captioned(
+        "**Regret under other readings of the oracle**, which is always a CART: the mean over the "
+        f"{n_sets} sets and the folds on which every method ran. A negative figure means that the "
+        "tree was always ahead of the oracle.",
+        table,
+    )
+
+
+def _readings(rows: pd.DataFrame) -> str:
+    methods = [method + reading for method in METHODS[-2:] for reading in ("", PER_COPY)]
+    columns = {method: (method, "adversarial_accuracy") for method in methods}
+    headings = {
+        "fitness": "fitness",
+        "train_adversarial_accuracy": "exact, on the same rows",
+        "leaves": "leaves",
+        "generations": "generations",
+        "fit_seconds": "CPU seconds",
+    }
+    means = rows.pivot_table("value", "method", "metric").reindex(methods, columns=list(headings))
+    summary = means.map("{:.1f}".format)
+    summary.iloc[:, :2] = means.iloc[:, :2].map("{:.3f}".format)
+    return "\n".join(
+        [
+            captioned(
+                "**Two readings of fitness**: exact adversarial accuracy on the test folds.",
+                compare(rows, columns, groups=MEANS),
+            ),
+            captioned("The means over those fits:", summary.rename(columns=headings)),
+        ]
     )
 
 

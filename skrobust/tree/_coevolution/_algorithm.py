@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from skrobust.tree._coevolution._game import Game
+from skrobust.tree._coevolution._game import Equilibrium, Game
 from skrobust.tree._coevolution._hall_of_fame import HallOfFame, Mixture
-from skrobust.tree._coevolution._nash import equilibrium
 from skrobust.tree._coevolution._objectives import Accuracy
 from skrobust.tree._coevolution._perturbations import Perturbations
+from skrobust.tree._coevolution._rosters import distinct
 from skrobust.tree._coevolution._trees import Trees
 from skrobust.tree._search._genome import n_splits
 
@@ -18,7 +18,7 @@ _MAX_BEST_RESPONSES = 3
 
 
 @dataclass(frozen=True)
-class Settings:
+class Rules:
     """The parameters of `CoEvoRDTClassifier` that the loop reads, under the same names."""
 
     n_trees: int
@@ -33,6 +33,7 @@ class Settings:
     hall_of_fame_size: int | None
     init_depth: tuple[int, int]
     best_responses: bool
+    worst_case: str
 
 
 class Coevolution:
@@ -41,47 +42,51 @@ class Coevolution:
     def __init__(
         self,
         objective: Accuracy,
-        settings: Settings,
+        rules: Rules,
         seeds: list[np.ndarray],
         rng: np.random.Generator,
     ) -> None:
-        self.settings, self.rng, self.game = settings, rng, Game(objective)
-        problem = objective.problem
-        self.tree_maker = Trees(problem, settings.init_depth)
+        self.rules, self.rng, self.game = rules, rng, Game(objective)
+        space = objective.space
+        self.tree_maker = Trees(space, rules.init_depth)
         self.perturbation_maker: Perturbations = objective.perturbations
-        self.split_penalty = problem.charge / problem.rows.weights.sum()
-        drawn = [self.tree_maker.random(rng) for _ in range(settings.n_trees - len(seeds))]
+        self.split_penalty = space.charge / space.rows.weights.sum()
+        drawn = self.tree_maker.random(max(rules.n_trees - len(seeds), 0), rng)
         self.trees = self.game.trees.add([*seeds, *drawn])
         self.perturbations = self.game.perturbations.add(
-            [self.perturbation_maker.random(rng) for _ in range(settings.n_perturbations)]
+            self.perturbation_maker.random(rules.n_perturbations, rng)
         )
-        self.tree_hall = HallOfFame(settings.hall_of_fame, settings.hall_of_fame_size)
-        self.perturbation_hall = HallOfFame(settings.hall_of_fame, settings.hall_of_fame_size)
+        self.tree_hall = HallOfFame(rules.hall_of_fame, rules.hall_of_fame_size)
+        self.perturbation_hall = HallOfFame(rules.hall_of_fame, rules.hall_of_fame_size)
         self.generation = self.generations_without_gain = 0
-        self._solve_game()
+        self.best_fitness_so_far = -np.inf
+        self.equilibrium: Equilibrium = self._solve_game(None)
 
     def step(self) -> dict[str, Any]:
         """Run one generation of the side whose turn it is, and describe the outcome."""
-        trees_turn = self.generation // self.settings.switch_every % 2 == 0
-        gained = self._evolve_trees() if trees_turn else self._evolve_perturbations()
-        self.generations_without_gain = 0 if gained else self.generations_without_gain + 1
+        trees_turn = self.generation // self.rules.switch_every % 2 == 0
+        if trees_turn:
+            self._evolve_trees()
+        else:
+            self._evolve_perturbations()
         self.generation += 1
-        self._solve_game()
+        self.equilibrium = self._solve_game(self.equilibrium)
         self._update_halls()
-        self.game.keep_only(
-            self.tree_hall.strategies(self.trees)[0],
-            self.perturbation_hall.strategies(self.perturbations)[0],
-        )
+        self.game.keep_only(np.r_[self.trees, self.tree_hall.members], self._all_perturbations())
         ranked, fitness = self.ranked_trees()
+        # Winning back what the perturbations' turn took away is no gain.
+        self.generations_without_gain += 1
+        if fitness[0] > self.best_fitness_so_far + 1e-12:
+            self.best_fitness_so_far, self.generations_without_gain = fitness[0], 0
         return {
             "generation": self.generation,
             "population": "trees" if trees_turn else "perturbations",
             "best_fitness": fitness[0],
             "mean_fitness": fitness.mean(),
-            "game_value": self.value,
+            "game_value": self.equilibrium.value,
             "best_n_leaves": n_splits(self.game.trees.members[ranked[0]]) + 1,
-            "tree_support": len(self.tree_mix.members),
-            "perturbation_support": len(self.perturbation_mix.members),
+            "tree_support": len(self.equilibrium.trees.members),
+            "perturbation_support": len(self.equilibrium.perturbations.members),
             "hall_of_fame_trees": len(self.tree_hall.entries),
             "hall_of_fame_perturbations": len(self.perturbation_hall.entries),
         }
@@ -89,7 +94,7 @@ class Coevolution:
     def best_trees(self, count: int) -> list[np.ndarray]:
         return self.game.trees[self.ranked_trees()[0][:count]]
 
-    def best_perturbations(self, count: int) -> list[np.ndarray]:
+    def best_perturbations(self, count: int) -> np.ndarray:
         return self.game.perturbations[self._ranked_perturbations()[:count]]
 
     def receive(self, genomes: list[np.ndarray], perturbations: list[np.ndarray]) -> None:
@@ -100,113 +105,117 @@ class Coevolution:
 
     def ranked_trees(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the distinct trees and their fitness: fittest first, and then smallest."""
-        trees = np.unique(self.trees)
+        trees = distinct(self.trees)
         fitness = self._tree_fitness(trees)
         sizes = np.array([len(genome) for genome in self.game.trees[trees]])
         order = np.lexsort((sizes, -fitness))
         return trees[order], fitness[order]
 
-    def hall_fitness(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return the fitness of the entries of both Halls of Fame, against the other side."""
-        trees, tree_weights = self.tree_hall.strategies(_NOBODY)
-        perturbations, perturbation_weights = self.perturbation_hall.strategies(_NOBODY)
-        if len(trees) == 0:
-            return np.empty(0), np.empty(0)
-        worst = (tree_weights @ self._against_all_perturbations(trees)).min(axis=1)
-        return worst, perturbation_weights @ self._perturbation_fitness(perturbations)
+    def tree_hall_fitness(self) -> np.ndarray:
+        """Return the fitness of each mixture in the trees' Hall of Fame."""
+        hall = self.tree_hall
+        if self._is_row_wise:
+            return hall.entry_means(self._row_wise_payoffs(hall.members))
+        return hall.entry_means(self._payoffs_per_copy(hall.members).T).min(axis=0)
 
-    def _against_all_perturbations(self, trees: np.ndarray) -> np.ndarray:
-        perturbations, weights = self.perturbation_hall.strategies(np.unique(self.perturbations))
-        return self.game.payoffs(trees, perturbations) @ weights.T
+    def perturbation_hall_fitness(self) -> np.ndarray:
+        hall = self.perturbation_hall
+        return hall.entry_means(self._perturbation_fitness(hall.members))
+
+    @property
+    def _is_row_wise(self) -> bool:
+        return self.game.objective.is_row_wise and self.rules.worst_case == "per_row"
+
+    def _all_perturbations(self) -> np.ndarray:
+        return distinct(self.perturbations, self.perturbation_hall.members)
+
+    def _row_wise_payoffs(self, trees: np.ndarray) -> np.ndarray:
+        return self.game.row_wise_payoffs(trees, self._all_perturbations())
+
+    def _payoffs_per_copy(self, trees: np.ndarray) -> np.ndarray:
+        """Score against each member of the population, and each mixture of the Hall of Fame."""
+        hall, population = self.perturbation_hall, distinct(self.perturbations)
+        payoffs = self.game.payoffs(trees, np.r_[population, hall.members])
+        single, mixed = np.hsplit(payoffs, [len(population)])
+        return np.c_[single, hall.entry_means(mixed)]
 
     def _tree_fitness(self, trees: np.ndarray) -> np.ndarray:
         """A tree's worst payoff, less its penalty for size."""
         worst = np.full(len(trees), np.inf)
-        if self.settings.best_responses:
+        if self.rules.best_responses:
             worst = self.game.against_best_response(trees)
-        if not (self.settings.best_responses and self.game.objective.best_response_is_worst):
-            worst = np.minimum(worst, self._against_all_perturbations(trees).min(axis=1))
-        sizes = np.array([n_splits(genome) for genome in self.game.trees[trees]])
-        return worst - self.split_penalty * sizes
+        if not (self.rules.best_responses and self.game.objective.is_row_wise):
+            if self._is_row_wise:
+                worst = np.minimum(worst, self._row_wise_payoffs(trees))
+            else:
+                worst = np.minimum(worst, self._payoffs_per_copy(trees).min(axis=1))
+        if self.split_penalty:
+            worst = worst - self.split_penalty * np.array([*map(n_splits, self.game.trees[trees])])
+        return worst
 
     def _perturbation_fitness(self, perturbations: np.ndarray) -> np.ndarray:
         """A perturbation's mean harm to the top trees and to the trees' Hall of Fame."""
-        top = self.ranked_trees()[0][: self.settings.n_top_trees]
-        trees, weights = self.tree_hall.strategies(top)
-        return -(weights @ self.game.payoffs(trees, perturbations)).mean(axis=0)
+        if len(perturbations) == 0:
+            return np.empty(0)
+        top, hall = self.ranked_trees()[0][: self.rules.n_top_trees], self.tree_hall
+        trees = Mixture(np.r_[top, hall.members], np.r_[np.ones(len(top)), hall.weights])
+        return -self.game.summed_payoffs(trees, perturbations) / trees.weights.sum()
 
     def _ranked_perturbations(self) -> np.ndarray:
-        distinct = np.unique(self.perturbations)
-        return distinct[np.argsort(-self._perturbation_fitness(distinct), kind="stable")]
+        numbers = distinct(self.perturbations)
+        return numbers[np.argsort(-self._perturbation_fitness(numbers), kind="stable")]
 
-    def _evolve_trees(self) -> bool:
-        """Return whether the best fitness rose."""
-        offspring = self._offspring(self.game.trees[self.trees], self.tree_maker)
-        if self.settings.best_responses:
-            members, weights = self.perturbation_mix
+    def _evolve_trees(self) -> None:
+        parents = self.game.trees[self.trees]
+        offspring = self.tree_maker.offspring(parents, *self._matings(len(parents)), self.rng)
+        if self.rules.best_responses:
+            members, weights = self.equilibrium.perturbations
             mixture = self.game.perturbations[members]
             reply = self.tree_maker.best_response(
                 self.perturbation_maker, mixture, weights, self.rng
             )
             offspring.append(reply)
         pool = np.concatenate([self.trees, self.game.trees.add(offspring)])
-        fitness = self._tree_fitness(pool)
-        gained = fitness.max() > fitness[: len(self.trees)].max() + 1e-12
-        self.trees = pool[self._select(fitness, self.settings.n_trees)]
-        return bool(gained)
+        self.trees = pool[self._select(self._tree_fitness(pool), self.rules.n_trees)]
 
-    def _evolve_perturbations(self) -> bool:
+    def _evolve_perturbations(self) -> None:
         maker, roster = self.perturbation_maker, self.game.perturbations
-        offspring = self._offspring(roster[self.perturbations], maker)
+        couples, mutating = self._matings(len(self.perturbations))
+        offspring = maker.offspring(roster, self.perturbations, couples, mutating, self.rng)
         replies = _NOBODY
-        if self.settings.best_responses:
-            played = self.tree_mix.members[np.argsort(-self.tree_mix.weights, kind="stable")]
+        if self.rules.best_responses:
+            members, weights = self.equilibrium.trees
+            played = members[np.argsort(-weights, kind="stable")]
             targets = np.r_[self.ranked_trees()[0][0], played][:_MAX_BEST_RESPONSES]
             replies = roster.add([maker.best_response(tree) for tree in self.game.trees[targets]])
-        pool = np.concatenate([self.perturbations, roster.add(offspring)])
-        chosen = pool[self._select(self._perturbation_fitness(pool), self.settings.n_perturbations)]
+        pool = np.concatenate([self.perturbations, offspring])
+        chosen = pool[self._select(self._perturbation_fitness(pool), self.rules.n_perturbations)]
         # A reply harms one tree and would lose on mean harm, so it replaces a tournament winner.
-        replies = replies[: max(len(chosen) - self.settings.n_elite, 0)]
+        replies = replies[: max(len(chosen) - self.rules.n_elite, 0)]
         self.perturbations = np.concatenate([chosen[: len(chosen) - len(replies)], replies])
-        return False
 
-    def _offspring(
-        self, parents: list[np.ndarray], maker: Trees | Perturbations
-    ) -> list[np.ndarray]:
-        """Cross random pairs, and then mutate some of the parents and children."""
-        rng, settings = self.rng, self.settings
-        mating = rng.permutation(
-            np.flatnonzero(rng.random(len(parents)) < settings.crossover_probability)
-        )
-        children = [
-            child
-            for one, other in zip(mating[::2], mating[1::2], strict=False)
-            for child in maker.crossover(parents[one], parents[other], rng)
-        ]
-        pool = parents + children
-        mutating = np.flatnonzero(rng.random(len(pool)) < settings.mutation_probability)
-        return children + [maker.mutate(pool[position], rng) for position in mutating]
+    def _matings(self, n_parents: int) -> tuple[np.ndarray, np.ndarray]:
+        """Draw the couples to cross, and then those of the parents and children that mutate."""
+        rng, rules = self.rng, self.rules
+        mating = np.flatnonzero(rng.random(n_parents) < rules.crossover_probability)
+        couples = rng.permutation(mating)[: len(mating) // 2 * 2].reshape(-1, 2)
+        mutates = rng.random(n_parents + couples.size) < rules.mutation_probability
+        return couples, np.flatnonzero(mutates)
 
     def _select(self, fitness: np.ndarray, size: int) -> np.ndarray:
         """Keep the elite, and fill up with the winners of binary tournaments."""
-        elite = np.argsort(-fitness, kind="stable")[: min(self.settings.n_elite, size)]
+        elite = np.argsort(-fitness, kind="stable")[: min(self.rules.n_elite, size)]
         one, other = self.rng.integers(len(fitness), size=(2, size - len(elite)))
-        fitter_wins = self.rng.random(len(one)) < self.settings.selection_pressure
+        fitter_wins = self.rng.random(len(one)) < self.rules.selection_pressure
         return np.r_[elite, np.where((fitness[one] >= fitness[other]) == fitter_wins, one, other)]
 
-    def _solve_game(self) -> None:
-        trees, perturbations = np.unique(self.trees), np.unique(self.perturbations)
-        payoff = self.game.payoffs(trees, perturbations)
-        row_mix, column_mix = equilibrium(payoff)
-        self.value = float(row_mix @ payoff @ column_mix)
-        self.tree_mix = Mixture(trees[row_mix > 0], row_mix[row_mix > 0])
-        self.perturbation_mix = Mixture(perturbations[column_mix > 0], column_mix[column_mix > 0])
+    def _solve_game(self, last: Equilibrium | None) -> Equilibrium:
+        return self.game.solve(distinct(self.trees), distinct(self.perturbations), last)
 
     def _update_halls(self) -> None:
-        ranked = self.ranked_trees()[0], self._ranked_perturbations()
-        self.tree_hall.add(self.tree_mix, ranked[0])
-        self.perturbation_hall.add(self.perturbation_mix, ranked[1])
-        halls = self.tree_hall, self.perturbation_hall
-        if any(hall.is_overfull for hall in halls):
-            for hall, fitness in zip(halls, self.hall_fitness(), strict=True):
-                hall.drop_least_fit(fitness)
+        self.tree_hall.add(self.equilibrium.trees, lambda: self.ranked_trees()[0])
+        self.perturbation_hall.add(self.equilibrium.perturbations, self._ranked_perturbations)
+        if self.tree_hall.is_overfull:
+            self.tree_hall.drop_least_fit(self.tree_hall_fitness())
+        if self.perturbation_hall.is_overfull:
+            self.perturbation_hall.drop_least_fit(self.perturbation_hall_fitness())

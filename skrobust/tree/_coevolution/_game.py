@@ -1,42 +1,25 @@
 """The payoff matrix, filled in on demand: only new individuals are ever scored."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
+from skrobust.tree._coevolution._draws import AccuracyByDraws
+from skrobust.tree._coevolution._hall_of_fame import Mixture
+from skrobust.tree._coevolution._nash import TOLERANCE, equilibrium
 from skrobust.tree._coevolution._objectives import Accuracy
+from skrobust.tree._coevolution._payoff_kernels import Genes
+from skrobust.tree._coevolution._rosters import PerturbationRoster, TreeRoster, distinct
+
+_SMALL_GAME = 2500  # cells; scoring all of them is quicker than finding out which are needed
+_REPLIES_PER_ROUND = 4
 
 
-class Roster:
-    """Numbers one side's distinct individuals, and reuses the numbers of those that are gone."""
-
-    def __init__(self) -> None:
-        self.members: dict[int, np.ndarray] = {}
-        self._numbers: dict[bytes, int] = {}
-        self._free: list[int] = []
-
-    def __getitem__(self, numbers: np.ndarray) -> list[np.ndarray]:
-        return [self.members[number] for number in numbers.tolist()]
-
-    @property
-    def capacity(self) -> int:
-        return len(self.members) + len(self._free)
-
-    def add(self, individuals: list[np.ndarray]) -> np.ndarray:
-        numbers = []
-        for individual in individuals:
-            key = individual.tobytes()
-            if key not in self._numbers:
-                self._numbers[key] = self._free.pop() if self._free else len(self.members)
-                self.members[self._numbers[key]] = individual
-            numbers.append(self._numbers[key])
-        return np.array(numbers, np.intp)
-
-    def keep_only(self, numbers: np.ndarray) -> list[int]:
-        """Forget all other individuals, and return their numbers."""
-        gone = sorted(self.members.keys() - set(numbers.tolist()))
-        for number in gone:
-            del self._numbers[self.members.pop(number).tobytes()]
-        self._free += gone
-        return gone
+class Equilibrium(NamedTuple):
+    trees: Mixture
+    perturbations: Mixture
+    value: float
 
 
 class Game:
@@ -44,42 +27,135 @@ class Game:
 
     def __init__(self, objective: Accuracy) -> None:
         self.objective = objective
-        self.trees, self.perturbations = Roster(), Roster()
-        self._known = np.empty((0, 0))
+        self.trees = TreeRoster()
+        self.perturbations = PerturbationRoster(len(objective.perturbations.rows.labels))
+        # A payoff holds while its stamp is later than the deaths of those who had its numbers.
+        self._known, self._stamps = np.empty((0, 0)), np.empty((0, 0), np.int32)
+        self._tree_deaths, self._perturbation_deaths = np.empty(0, np.int32), np.empty(0, np.int32)
+        self._now = 1
         self._against_best_response: dict[int, float] = {}
+        self._row_wise: dict[int, float] = {}
+        self._row_wise_against = np.empty(0, np.intp)
 
     def payoffs(self, trees: np.ndarray, perturbations: np.ndarray) -> np.ndarray:
-        lacking = np.subtract((self.trees.capacity, self.perturbations.capacity), self._known.shape)
-        if lacking.max() > 0:
-            spare = [(0, n + 64 if n > 0 else 0) for n in lacking]
-            self._known = np.pad(self._known, spare, constant_values=np.nan)
-        rows, columns = np.unique(trees), np.unique(perturbations)
-        unknown = np.isnan(self._known[np.ix_(rows, columns)])
+        self._make_room()
+        deaths = np.maximum(
+            self._tree_deaths[trees, None], self._perturbation_deaths[perturbations]
+        )
+        unknown = self._stamps[trees[:, None], perturbations] <= deaths
         is_new = unknown.all(axis=1)
-        self._score(rows[is_new], columns)
+        self._score(trees[is_new], perturbations)
         unknown[is_new] = False
-        self._score(rows[unknown.any(axis=1)], columns[unknown.any(axis=0)])
-        return self._known[np.ix_(trees, perturbations)]
+        self._score(trees[unknown.any(axis=1)], perturbations[unknown.any(axis=0)])
+        return self._known[trees[:, None], perturbations]
+
+    def summed_payoffs(self, trees: Mixture, perturbations: np.ndarray) -> np.ndarray:
+        """Return the weighted sum of the payoffs of `trees`, under each perturbation."""
+        members = distinct(trees.members)
+        shares = np.bincount(trees.members, trees.weights)[members]
+        if isinstance(self.objective, AccuracyByDraws):
+            genes = self._chosen(perturbations)
+            return self.objective.summed_payoffs(self.trees[members], shares, genes)
+        return shares @ self.payoffs(members, perturbations)
+
+    def row_wise_payoffs(self, trees: np.ndarray, perturbations: np.ndarray) -> np.ndarray:
+        """Return each tree's payoff if every row takes its own worst of `perturbations`."""
+        if not np.array_equal(perturbations, self._row_wise_against):
+            self._row_wise, self._row_wise_against = {}, perturbations
+
+        def score(genomes: list[np.ndarray]) -> np.ndarray:
+            return self.objective.row_wise_payoffs(genomes, self._chosen(self._row_wise_against))
+
+        return self._remembered(self._row_wise, trees, score)
 
     def against_best_response(self, trees: np.ndarray) -> np.ndarray:
-        scores = self._against_best_response
-        for number in trees.tolist():
-            if number not in scores:
-                scores[number] = self.objective.against_best_response(self.trees.members[number])
-        return np.array([scores[number] for number in trees.tolist()])
+        def score(genomes: list[np.ndarray]) -> np.ndarray:
+            return np.array([self.objective.against_best_response(genome) for genome in genomes])
+
+        return self._remembered(self._against_best_response, trees, score)
+
+    def solve(
+        self, trees: np.ndarray, perturbations: np.ndarray, last: Equilibrium | None
+    ) -> Equilibrium:
+        """Find an equilibrium by the double oracle method, starting from the `last` one.
+
+        Solve the game among a few individuals, add the best replies to its mixtures, and repeat
+        until no reply gains. Most of the payoffs are then never needed.
+        """
+        rows, columns = trees, perturbations
+        if len(trees) * len(perturbations) > _SMALL_GAME:
+            rows, columns = trees[:1], perturbations[:1]
+            if last is not None:
+                rows = _survivors(trees, last.trees)
+                columns = _survivors(perturbations, last.perturbations)
+        while True:
+            payoff = self.payoffs(rows, columns)
+            row_mix, column_mix = equilibrium(payoff)
+            value = float(row_mix @ payoff @ column_mix)
+            played, faced = Mixture.of(rows, row_mix), Mixture.of(columns, column_mix)
+            gains = self.payoffs(trees, faced.members) @ faced.weights - value
+            if len(replies := _best_replies(trees, gains, rows)):
+                rows = np.r_[rows, replies]
+                continue  # scoring a tree against all perturbations is the dearer step
+            gains = value - played.weights @ self.payoffs(played.members, perturbations)
+            if not len(replies := _best_replies(perturbations, gains, columns)):
+                return Equilibrium(played, faced, value)
+            columns = np.r_[columns, replies]
 
     def keep_only(self, trees: np.ndarray, perturbations: np.ndarray) -> None:
-        n_rows, n_columns = self._known.shape
+        self._make_room()
         gone = self.trees.keep_only(trees)
-        self._known[[number for number in gone if number < n_rows]] = np.nan
-        for number in gone:
+        self._tree_deaths[gone] = self._now
+        for number in gone.tolist():
             self._against_best_response.pop(number, None)
-        gone = self.perturbations.keep_only(perturbations)
-        self._known[:, [number for number in gone if number < n_columns]] = np.nan
+            self._row_wise.pop(number, None)
+        self._perturbation_deaths[self.perturbations.keep_only(perturbations)] = self._now
+        if (self._perturbation_deaths[self._row_wise_against] == self._now).any():
+            self._row_wise_against = np.empty(0, np.intp)
+        self._now += 1
+
+    def _make_room(self) -> None:
+        n_rows, n_columns = self._known.shape
+        if self.trees.capacity > n_rows or self.perturbations.capacity > n_columns:
+            rows = 0, max(self.trees.capacity * 5 // 4 - n_rows, 0)
+            columns = 0, self.perturbations.capacity - n_columns
+            self._known = np.pad(self._known, [rows, columns])
+            self._stamps = np.pad(self._stamps, [rows, columns])
+            self._tree_deaths = np.pad(self._tree_deaths, rows)
+            self._perturbation_deaths = np.pad(self._perturbation_deaths, columns)
+
+    def _remembered(
+        self,
+        known: dict[int, float],
+        trees: np.ndarray,
+        score: Callable[[list[np.ndarray]], np.ndarray],
+    ) -> np.ndarray:
+        numbers = trees.tolist()
+        if new := sorted(set(numbers) - known.keys()):
+            known.update(zip(new, score(self.trees[np.array(new)]).tolist(), strict=True))
+        return np.array([known[number] for number in numbers])
 
     def _score(self, trees: np.ndarray, perturbations: np.ndarray) -> None:
+        if len(trees) == 0:
+            return
+        trees, perturbations = distinct(trees), distinct(perturbations)
         # In slices, so that no kernel call is long enough to hold up Ctrl-C.
-        for start in range(0, len(perturbations) if len(trees) else 0, 128):
-            some = perturbations[start : start + 128]
-            block = self.objective.payoffs(self.trees[trees], self.perturbations[some])
-            self._known[np.ix_(trees, some)] = block
+        for start in range(0, len(perturbations), 512):
+            some = perturbations[start : start + 512]
+            block = self.objective.payoffs(self.trees[trees], self._chosen(some))
+            self._known[trees[:, None], some] = block
+            self._stamps[trees[:, None], some] = self._now
+
+    def _chosen(self, perturbations: np.ndarray) -> Genes:
+        return Genes(self.perturbations.genes, perturbations)
+
+
+def _survivors(population: np.ndarray, mixture: Mixture) -> np.ndarray:
+    found = population[(population[:, None] == mixture.members).any(axis=1)]
+    return found if len(found) else population[:1]
+
+
+def _best_replies(candidates: np.ndarray, gains: np.ndarray, playing: np.ndarray) -> np.ndarray:
+    best = np.argsort(-gains, kind="stable")[:_REPLIES_PER_ROUND]
+    replies = candidates[best[gains[best] > TOLERANCE]]
+    return replies[(replies[:, None] != playing).all(axis=1)]

@@ -29,16 +29,17 @@ def describe_game(coevolution: Coevolution, grid: Grid, sample: TrainingSet) -> 
             [(genes[: len(sample)] < 0).mean() for genes in game.perturbations[numbers]]
         )
 
-    trees, perturbations = coevolution.tree_mix, coevolution.perturbation_mix
+    trees, perturbations, value = coevolution.equilibrium
     equilibrium = Bunch(
         trees=[tree(number) for number in trees.members],
         tree_weights=trees.weights,
         perturbation_weights=perturbations.weights,
         best_response_shares=aimed_shares(perturbations.members),
         payoff=game.payoffs(trees.members, perturbations.members),
-        value=coevolution.value,
+        value=value,
     )
-    tree_fitness, perturbation_fitness = coevolution.hall_fitness()
+    tree_fitness = coevolution.tree_hall_fitness()
+    perturbation_fitness = coevolution.perturbation_hall_fitness()
     hall_of_fame = Bunch(
         trees=[
             Bunch(trees=[tree(number) for number in members], weights=weights, fitness=fitness)

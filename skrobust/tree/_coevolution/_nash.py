@@ -1,18 +1,16 @@
 """Mixed equilibria of two-player zero-sum games."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linprog
 from sklearn.utils import check_array
 
-_TOLERANCE = 1e-7  # of the payoffs' range
-_SMALL_GAME = 2500  # cells; any call of linprog costs as much as solving such a game
-_MAX_GROWTH_ROUNDS = 8
-_ADDED_PER_ROUND = 12
+from skrobust.tree._coevolution._simplex_kernel import simplex
+
+TOLERANCE = 1e-6  # of the payoffs' range
 
 
-def solve_zero_sum(payoff: Any) -> tuple[np.ndarray, np.ndarray, float]:
+def solve_zero_sum(payoff: ArrayLike) -> tuple[np.ndarray, np.ndarray, float]:
     """Find a mixed Nash equilibrium of a zero-sum game in which the rows maximise.
 
     Parameters
@@ -42,41 +40,38 @@ def solve_zero_sum(payoff: Any) -> tuple[np.ndarray, np.ndarray, float]:
 
 
 def equilibrium(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Solve a restricted game, and add the best replies to it until there are none."""
-    scaled = payoff / 2 - payoff.min() / 2  # linprog is wrong on tiny and on huge payoffs
+    """Return the mixtures of the rows and of the columns.
+
+    A generation solves several small games, and any call of ``linprog`` takes 2 ms. So it only gets
+    the games on which the plain simplex method fails the check that neither side can gain.
+    """
+    scaled = payoff / 2 - payoff.min() / 2  # both solvers are wrong on tiny and on huge payoffs
     scaled /= scaled.max() or 1
-    rows = np.argsort(-scaled.min(axis=1), kind="stable")[:1]
-    columns = np.argsort(scaled.max(axis=0), kind="stable")[:1]
-    for attempt in range(_MAX_GROWTH_ROUNDS + 1):
-        if attempt == _MAX_GROWTH_ROUNDS or (attempt and scaled.size <= _SMALL_GAME):
-            rows, columns = np.arange(scaled.shape[0]), np.arange(scaled.shape[1])
-        row_mix, column_mix = np.zeros(scaled.shape[0]), np.zeros(scaled.shape[1])
-        row_mix[rows], column_mix[columns] = _solve(scaled[np.ix_(rows, columns)])
-        row_gains, column_losses = scaled @ column_mix, row_mix @ scaled
-        if row_gains.max() - column_losses.min() <= 10 * _TOLERANCE:
-            return row_mix, column_mix
-        rows = np.union1d(rows, np.argsort(-row_gains, kind="stable")[:_ADDED_PER_ROUND])
-        columns = np.union1d(columns, np.argsort(column_losses, kind="stable")[:_ADDED_PER_ROUND])
+    for solve in (_by_simplex, _by_linprog):
+        row_mix, column_mix = (np.where(mix > 1e-12, mix, 0) for mix in solve(scaled))
+        if row_mix.any() and column_mix.any():
+            row_mix, column_mix = row_mix / row_mix.sum(), column_mix / column_mix.sum()
+            if (scaled @ column_mix).max() - (row_mix @ scaled).min() <= TOLERANCE:
+                return row_mix, column_mix
     raise RuntimeError("The linear program gave no equilibrium of the game.")
 
 
-def _solve(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Maximise the value ``v`` that the rows secure. The columns' mix is the dual solution."""
+def _by_simplex(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     n_rows, n_columns = payoff.shape
-    if payoff.size == 1:
-        return np.ones(1), np.ones(1)
-    result = linprog(
-        np.r_[np.zeros(n_rows), -1],
-        A_ub=np.c_[-payoff.T, np.ones(n_columns)],
-        b_ub=np.zeros(n_columns),
-        A_eq=[np.r_[np.ones(n_rows), 0]],
-        b_eq=[1],
-        bounds=[(0, None)] * n_rows + [(None, None)],
-        options={"presolve": False},
-    )
+    tableau = np.ones((n_rows + 1, n_columns + 1))
+    tableau[:-1, :-1] += payoff
+    tableau[-1, :-1], tableau[-1, -1] = -1, 0
+    basic, free = np.arange(n_columns, n_columns + n_rows), np.arange(n_columns)
+    simplex(tableau, basic, free)
+    primal, dual = np.zeros((2, n_columns + n_rows))
+    primal[basic], dual[free] = tableau[:-1, -1], tableau[-1, :-1]
+    return dual[n_columns:], primal[:n_columns]
+
+
+def _by_linprog(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Solve the program of `simplex`. The rows' mixture is its dual solution."""
+    n_rows, n_columns = payoff.shape
+    result = linprog(-np.ones(n_columns), A_ub=payoff + 1, b_ub=np.ones(n_rows))
     if not result.success:
         raise RuntimeError(f"The linear program of the game failed: {result.message}")
-    row_mix, column_mix = (
-        np.where(mix > 1e-12, mix, 0) for mix in (result.x[:-1], -result.ineqlin.marginals)
-    )
-    return row_mix / row_mix.sum(), column_mix / column_mix.sum()
+    return -result.ineqlin.marginals, result.x

@@ -3,19 +3,25 @@
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
 
+from skrobust._learning import TrainingSet
 from skrobust._support import check_choice, check_flag, check_number
-from skrobust.tree._coevolution._algorithm import Settings
+from skrobust.tree._coevolution._algorithm import Rules
+from skrobust.tree._coevolution._draws import AccuracyByDraws
 from skrobust.tree._coevolution._hall_of_fame import VARIANTS
+from skrobust.tree._coevolution._objectives import Accuracy, Custom, Regret
+from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._genome import NO_DEPTH_LIMIT
-from skrobust.tree._search._local_search import Problem, default_charge
-from skrobust.tree._search._rows import Rows
+from skrobust.tree._search._local_search import SearchSpace, default_charge
+from skrobust.tree._search._rows import BinnedRows
 
 SEED_CRITERIA = {"greedy": ("fprdt", "groot", "gini", "fprdt"), "fprdt": ("fprdt",)}
+_GENERATIONS = 30
 
 
-def read_settings(estimator: Any) -> Settings:
+def read_rules(estimator: Any) -> Rules:
     """Check every parameter but the threat, and return those of the main loop."""
     if not callable(estimator.objective):
         check_choice("objective", estimator.objective, ["adversarial_accuracy", "max_regret"])
@@ -26,8 +32,9 @@ def read_settings(estimator: Any) -> Settings:
     if isinstance(estimator.init_trees, str):
         check_choice("init_trees", estimator.init_trees, ["auto", *SEED_CRITERIA])
     check_choice("hall_of_fame", estimator.hall_of_fame, VARIANTS)
+    check_choice("worst_case", estimator.worst_case, ["per_row", "per_copy"])
     check_flag("best_responses", estimator.best_responses)
-    counts = "n_trees n_perturbations switch_every n_top_trees max_generations n_seeds n_runs"
+    counts = "n_trees n_perturbations switch_every n_top_trees n_seeds n_runs"
     for name in [*counts.split(), "max_game_rows"]:
         check_number(name, getattr(estimator, name), low=1, integer=True)
     for name in ("crossover_probability", "mutation_probability", "selection_pressure"):
@@ -37,6 +44,8 @@ def read_settings(estimator: Any) -> Settings:
     for name in ("local_search", "size_penalty"):
         if getattr(estimator, name) != "auto":
             check_number(name, getattr(estimator, name))
+    if estimator.max_generations != "auto":
+        check_number("max_generations", estimator.max_generations, low=1, integer=True)
     check_number("n_elite", estimator.n_elite, integer=True)
     check_number("hall_of_fame_size", estimator.hall_of_fame_size, integer=True, optional=True)
     check_number("max_time", estimator.max_time, above_low=True, optional=True)
@@ -45,7 +54,7 @@ def read_settings(estimator: Any) -> Settings:
     least, most = estimator.init_depth
     check_number("init_depth[0]", least, integer=True)
     check_number("init_depth[1]", most, low=least, high=16, integer=True)
-    return Settings(**{field.name: getattr(estimator, field.name) for field in fields(Settings)})
+    return Rules(**{field.name: getattr(estimator, field.name) for field in fields(Rules)})
 
 
 def seed_criteria(estimator: Any) -> tuple[str, ...]:
@@ -69,8 +78,38 @@ def local_search_effort(estimator: Any) -> float:
     return float(estimator.best_responses if effort == "auto" else effort)
 
 
-def make_problem(estimator: Any, rows: Rows, unit: float) -> Problem:
-    penalty = estimator.size_penalty
-    if penalty == "auto":
-        penalty = default_charge(rows) if estimator.best_responses else 0
-    return Problem(rows, unit, penalty * unit, estimator.max_depth or NO_DEPTH_LIMIT)
+def has_exact_fitness(estimator: Any) -> bool:
+    return estimator.best_responses and estimator.objective == "adversarial_accuracy"
+
+
+def generation_limit(estimator: Any, training: TrainingSet) -> int:
+    """Local search on an exact fitness leaves the coevolution nothing to gain.
+
+    Each side then only gets its turn once, which gives the equilibrium a best response.
+    """
+    if estimator.max_generations != "auto":
+        return estimator.max_generations
+    is_solved = has_exact_fitness(estimator) and local_search_effort(estimator) > 0
+    if is_solved and not training.budget.has_relations:
+        return min(estimator.switch_every + 1, _GENERATIONS)
+    return _GENERATIONS
+
+
+def make_space(estimator: Any, rows: BinnedRows, training: TrainingSet) -> SearchSpace:
+    if estimator.size_penalty != "auto":
+        charge = estimator.size_penalty * training.unit
+    else:
+        charge = default_charge(rows, training) if estimator.best_responses else 0
+    return SearchSpace(rows, training.unit, charge, estimator.max_depth or NO_DEPTH_LIMIT)
+
+
+def make_objective(
+    estimator: Any, classes: np.ndarray, space: SearchSpace, perturbations: Perturbations
+) -> Accuracy:
+    if callable(estimator.objective):
+        return Custom(space, perturbations, estimator.objective, classes)
+    if estimator.objective == "max_regret":
+        return Regret(space, perturbations, estimator.oracle)
+    if estimator.best_responses:
+        return Accuracy(space, perturbations)
+    return AccuracyByDraws(space, perturbations)

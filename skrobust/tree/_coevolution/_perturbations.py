@@ -8,11 +8,24 @@ import numpy as np
 from skrobust._learning import Grid, TrainingSet
 from skrobust._support import ThreadMap
 from skrobust.threat import Region
-from skrobust.tree._coevolution._payoff_kernels import N_LEVELS, Codebook, decode
+from skrobust.tree._coevolution._payoff_kernels import (
+    Codebook,
+    Genes,
+    Program,
+    Tally,
+    deal,
+    decode,
+    error_matrix,
+    fill_program,
+)
+from skrobust.tree._coevolution._rosters import PerturbationRoster
+from skrobust.tree._search._genome import concatenated
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, subtree_ends, worst_leaves
-from skrobust.tree._search._rows import Rows, padded, reweighted, take_rows
+from skrobust.tree._search._rows import BinnedRows, padded, reweighted, take_rows
 
-_REDRAWN_SHARE = 0.5
+N_DRAWS = 2048
+_N_LEVELS = 16
+_TAPE_LENGTH = 2**16
 
 
 class Perturbations:
@@ -22,16 +35,28 @@ class Perturbations:
     """
 
     def __init__(
-        self, training: TrainingSet, grid: Grid, rows: Rows, n_rows: int, thread_map: ThreadMap
+        self,
+        training: TrainingSet,
+        grid: Grid,
+        rows: BinnedRows,
+        n_rows: int,
+        thread_map: ThreadMap,
     ) -> None:
         sample = training.subset(slice(n_rows))
         self.rows = take_rows(rows, np.arange(len(sample)))
         region = Region(sample.budget, sample.all_values[sample.index], sample.attacked)
-        shares = np.linspace(0, 1, N_LEVELS)
-        levels = thread_map(lambda share: padded(grid.bin(region.at(share))), shares)
-        no_boxes = np.empty((0, len(grid.feature), 2), np.uint8)
-        self.codebook = Codebook(np.stack(levels, axis=-1), self.rows.clean, grid.feature, no_boxes)
-        self._box_numbers: dict[bytes, int] = {}
+        shares, rng = np.linspace(0, 1, _N_LEVELS), np.random.default_rng(0)
+        levels = np.stack(thread_map(lambda at: padded(grid.bin(region.at(at))), shares), axis=-1)
+        unsorted = (levels[..., -1] < levels[..., -2]).any(axis=1)  # a category's own comes last
+        levels[unsorted] = np.sort(levels[unsorted])
+        level_of = rng.integers(_N_LEVELS, size=(sample.schema.n_columns, N_DRAWS), dtype=np.uint8)
+        no_points = np.empty((0, len(grid.feature)), np.uint8)
+        self.codebook = Codebook(levels, level_of[grid.feature], no_points)
+        self._point_numbers: dict[bytes, int] = {}
+        # A random stretch of a long random tape is as good as fresh numbers, and much cheaper.
+        length = _TAPE_LENGTH + len(self.rows.labels)
+        self._draws = rng.integers(N_DRAWS, size=length, dtype=np.int32)
+        self._masks = -rng.integers(2, size=length, dtype=np.int32)
 
     def reweighted(self, weights: np.ndarray) -> Self:
         """Return an independent copy in which the training rows have other `weights`."""
@@ -39,65 +64,84 @@ class Perturbations:
         other.rows = reweighted(
             self.rows, weights[: len(self.rows.weights)] * (self.rows.weights > 0)
         )
-        other._box_numbers = dict(self._box_numbers)
+        other._point_numbers = dict(self._point_numbers)
         return other
 
-    def random(self, rng: np.random.Generator) -> np.ndarray:
-        return rng.integers(2**31, size=len(self.rows.labels), dtype=np.int32)
+    def random(self, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+        return [*rng.integers(N_DRAWS, size=(count, len(self.rows.labels)), dtype=np.int32)]
 
-    def crossover(
-        self, one: np.ndarray, other: np.ndarray, rng: np.random.Generator
-    ) -> list[np.ndarray]:
-        """Deal each row's two versions out to two children."""
-        swapped = (one ^ other) * (rng.random(len(one), np.float32) < 0.5)
-        return [one ^ swapped, other ^ swapped]
+    def offspring(
+        self,
+        roster: PerturbationRoster,
+        parents: np.ndarray,
+        couples: np.ndarray,
+        mutating: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """Add two children per couple, and mutants of some parents and children, to the `roster`.
 
-    def mutate(self, genes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Draw new noise for some of the rows."""
-        redrawn = rng.random(len(genes), np.float32) < _REDRAWN_SHARE
-        return genes ^ (genes ^ self.random(rng)) * redrawn
+        A couple deals each row's two versions out to its children. A mutant gets new draws for half
+        of its rows.
+        """
+        children, mutants = roster.reserve(couples.size), roster.reserve(len(mutating))
+        pairs = np.stack([parents[couples], parents[couples[:, ::-1]]], axis=1).reshape(-1, 2)
+        crossings = np.c_[children, pairs, rng.integers(_TAPE_LENGTH, size=len(couples)).repeat(2)]
+        draws, masks = rng.integers(_TAPE_LENGTH, size=(2, len(mutants)))
+        mutations = np.c_[mutants, np.r_[parents, children][mutating], -1 - draws, masks]
+        deal(roster.genes, np.concatenate([crossings, mutations]), self._masks, self._draws)
+        return np.r_[children, mutants]
 
-    def decode(self, genes: np.ndarray, codebook: Codebook | None = None) -> np.ndarray:
+    def decode(self, genes: np.ndarray) -> np.ndarray:
         """Return the perturbed bins, of shape (n_columns, n_rows)."""
-        bins = np.empty_like(self.codebook.clean)
-        decode(codebook or self.codebook, genes, np.arange(len(bins)), bins)
+        bins = np.empty_like(self.rows.clean)
+        decode(self.codebook, genes, np.ones(len(bins), bool), bins)
         return bins
+
+    def encode(self, bins: np.ndarray) -> np.ndarray:
+        """Return aimed genes that take the rows to `bins`."""
+        known, points = self._point_numbers, np.ascontiguousarray(bins.T)
+        n_known = len(known)
+        numbers = np.array([known.setdefault(point.tobytes(), len(known)) for point in points])
+        distinct, first = np.unique(numbers, return_index=True)
+        if len(added := points[first[distinct >= n_known]]):
+            self.codebook = self.codebook._replace(points=np.r_[self.codebook.points, added])
+        return (-1 - numbers).astype(np.int32)
+
+    def tally(self, genomes: list[np.ndarray], genes: Genes) -> Tally:
+        """Score each tree under each perturbation."""
+        rows, (nodes, starts), n_trees = self.rows, concatenated(genomes), len(genomes)
+        n_classes, n_words = rows.others.shape
+        program = Program(
+            steps=np.empty((len(nodes) // 2, 5), np.uint32),
+            step_starts=np.zeros(n_trees + 1, np.uint64),
+            results=np.empty(n_trees, np.uint32),
+            is_used=np.zeros(len(rows.n_cuts), bool),
+        )
+        n_slots = fill_program(program, nodes, starts, n_classes)
+        tally = Tally(
+            rows.weight_bits,
+            wrong=np.empty((n_slots, n_words), np.uint64),
+            bins=np.empty_like(rows.clean),
+            errors=np.empty((n_trees, len(genes.numbers))),
+            lost=np.zeros((n_trees, n_words), np.uint64),
+        )
+        tally.wrong[:n_classes] = rows.others
+        error_matrix(program, genes, self.codebook, tally)
+        return tally
 
     def best_response(self, genome: np.ndarray) -> np.ndarray:
         """Return the perturbation that takes every row it can into a wrong leaf of the tree."""
-        return self.adopt(*self._aimed_at(genome))
+        return self.encode(self.worst_bins(genome))
 
     def worst_bins(self, genome: np.ndarray) -> np.ndarray:
-        """Decode the best response without keeping its boxes."""
-        genes, boxes = self._aimed_at(genome)
-        return self.decode(genes, self.codebook._replace(boxes=boxes))
-
-    def adopt(self, genes: np.ndarray, boxes: np.ndarray) -> np.ndarray:
-        """Renumber genes that refer to `boxes`, such as another island's, to refer to ours."""
-        aimed = genes < 0
-        used, positions = np.unique(-1 - genes[aimed], return_inverse=True)
-        known = self._box_numbers
-        n_known = len(known)
-        numbers = np.array(
-            [known.setdefault(boxes[box].tobytes(), len(known)) for box in used], int
-        )
-        if len(known) > n_known:
-            distinct, first = np.unique(numbers, return_index=True)
-            added = boxes[used[first[distinct >= n_known]]]
-            self.codebook = self.codebook._replace(
-                boxes=np.concatenate([self.codebook.boxes, added])
-            )
-        genes = genes.copy()
-        genes[aimed] = -1 - numbers[positions]
-        return genes
-
-    def _aimed_at(self, genome: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        boxes = np.empty((len(genome), len(self.rows.n_cuts), 2), np.uint8)
-        boxes[0] = 0, 255
-        ends = subtree_ends(genome)
+        """Move each row the least way into a wrong leaf, if it can reach one."""
+        first = np.zeros((len(genome), len(self.rows.n_cuts)), np.uint8)
+        last, ends = np.full_like(first, 255), subtree_ends(genome)
         for node in np.flatnonzero(genome[:, COLUMN] >= 0):
             left, right = node + 1, ends[node + 1]
             column, cut = genome[node, COLUMN], genome[node, CUT]
-            boxes[left] = boxes[right] = boxes[node]
-            boxes[left, column, 1], boxes[right, column, 0] = cut, cut + 1
-        return -1 - worst_leaves(genome, *self.rows[:3], self.rows.labels), boxes
+            first[left] = first[right] = first[node]
+            last[left] = last[right] = last[node]
+            last[left, column], first[right, column] = cut, cut + 1
+        leaves = worst_leaves(genome, *self.rows[:3], self.rows.labels)
+        return np.clip(self.rows.clean, first.T[:, leaves], last.T[:, leaves], order="C")

@@ -7,7 +7,7 @@ import numpy as np
 
 from skrobust._support import Clock, ThreadMap
 from skrobust.tree._coevolution._algorithm import Coevolution
-from skrobust.tree._search._local_search import Problem, Walk, plan_steps
+from skrobust.tree._search._local_search import SearchSpace, Walk, plan_steps
 
 _PRESSURES = (3.0, 1.5, 0.0, 0.7)
 _LARGE_WORK = 2e9  # above it, two long walks beat four short ones
@@ -15,7 +15,7 @@ _LOCAL_SEARCH_TIME_SHARE = 0.75
 
 
 def search_locally(
-    problem: Problem,
+    space: SearchSpace,
     seeds: list[np.ndarray],
     effort: float,
     rng: np.random.Generator,
@@ -24,11 +24,11 @@ def search_locally(
     progress_bar: Any,
 ) -> list[np.ndarray]:
     """Return the ends of a few walks, from the best seeds and under different pressures."""
-    work = problem.default_work()
+    work = space.default_work()
     pressures = _PRESSURES[: 2 if work > _LARGE_WORK else None]
-    seeds = sorted(seeds, key=problem.cost)
+    seeds = sorted(seeds, key=space.cost)
     walks = [
-        Walk(problem, seeds[number // 2 % len(seeds)], pressure, own_rng)
+        Walk(space, seeds[number // 2 % len(seeds)], pressure, own_rng)
         for number, (pressure, own_rng) in enumerate(
             zip(pressures, rng.spawn(len(pressures)), strict=True)
         )
@@ -68,7 +68,7 @@ def coevolve(
 
 def polish(coevolution: Coevolution, effort: float) -> None:
     """Re-optimise the nodes of the best tree, and let the result compete with it."""
-    problem = coevolution.game.objective.problem
-    _, work = plan_steps(effort * problem.default_work())
+    space = coevolution.game.objective.space
+    _, work = plan_steps(effort * space.default_work())
     best = coevolution.best_trees(1)[0]
-    coevolution.receive([problem.annealed(best, work, coevolution.rng, heat=0)], [])
+    coevolution.receive([space.annealed(best, work, coevolution.rng, heat=0)], [])

@@ -6,7 +6,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from skrobust._support import kernel
+from skrobust._support import inner_kernel
 from skrobust.tree._search._rows import WORD
 
 intrinsic: Any = extending.intrinsic  # numba's annotations miscount an intrinsic's arguments
@@ -38,7 +38,7 @@ def at_most(_: Any, bins: Any, column: Any, word: Any, cut: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start loading ``array[position]``. Histograms over scattered rows gain several times."""
+    """Start loading ``array.flat[position]``. Histograms over scattered rows gain several times."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
@@ -48,7 +48,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
         return context.get_dummy_value()
 
-    return types.void(types.Array(types.uint8, 1, "C"), types.intp), generate
+    return types.void(types.Array(types.uint8, 2, "C"), types.intp), generate
 
 
 @intrinsic
@@ -56,7 +56,7 @@ def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, bits: builder.ctpop(bits[0])
 
 
-@kernel
+@inner_kernel
 def weight_of(bits: np.ndarray, weight_bits: np.ndarray) -> int:
     """Return the total weight of a set of rows."""
     total = 0
@@ -68,7 +68,7 @@ def weight_of(bits: np.ndarray, weight_bits: np.ndarray) -> int:
     return total
 
 
-@kernel
+@inner_kernel
 def list_rows(bits: np.ndarray, listed: np.ndarray) -> int:
     """Write the positions of a set's rows into `listed`, and return their number."""
     count = 0
@@ -82,7 +82,7 @@ def list_rows(bits: np.ndarray, listed: np.ndarray) -> int:
     return count
 
 
-@kernel
+@inner_kernel
 def random_below(state: np.ndarray, limit: int) -> int:
     """Draw an integer below `limit` (at most 2**32) with SplitMix64, and advance `state`."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)

@@ -4,12 +4,12 @@ import numpy as np
 
 from skrobust._learning import Grid, TrainingSet
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF, subtree_ends, wrong_rows
-from skrobust.tree._search._rows import Rows, from_bits
+from skrobust.tree._search._rows import BinnedRows, from_bits
 from skrobust.tree._structure import Tree, labelled_shares
 
 
 def finish(
-    genome: np.ndarray, grid: Grid, training: TrainingSet, widen_on: Rows | None = None
+    genome: np.ndarray, grid: Grid, training: TrainingSet, widen_on: BinnedRows | None = None
 ) -> Tree:
     """Build the tree, with margins widened if the binned rows `widen_on` are given."""
     is_leaf = genome[:, COLUMN] == LEAF
@@ -36,7 +36,7 @@ def finish(
     return tree
 
 
-def _widen_margins(tree: Tree, genome: np.ndarray, training: TrainingSet, rows: Rows) -> None:
+def _widen_margins(tree: Tree, genome: np.ndarray, training: TrainingSet, rows: BinnedRows) -> None:
     """Move each threshold to the middle of the span in which no robust row is lost."""
     ends = subtree_ends(genome)
     stack = [(0, np.flatnonzero(~from_bits(wrong_rows(genome, rows))[: len(training)]))]

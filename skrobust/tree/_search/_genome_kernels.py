@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skrobust._support import kernel
-from skrobust.tree._search._bit_kernels import at_most, weight_of
-from skrobust.tree._search._rows import Rows
+from skrobust._support import inner_kernel, kernel
+from skrobust.tree._search._bit_kernels import at_most
+from skrobust.tree._search._rows import BinnedRows
 
 COLUMN, CUT, LABEL = 0, 1, 1
 LEAF = -1
@@ -14,31 +14,55 @@ LEAF = -1
 def subtree_ends(genome: np.ndarray) -> np.ndarray:
     """Return where each subtree ends. The children are ``node + 1`` and ``ends[node + 1]``."""
     ends = np.empty(len(genome), np.int32)
-    for node in range(len(genome) - 1, -1, -1):
-        ends[node] = node + 1 if genome[node, COLUMN] == LEAF else ends[ends[node + 1]]
+    fill_ends(genome, ends)
     return ends
 
 
-@kernel
-def node_depths(genome: np.ndarray) -> np.ndarray:
-    ends = subtree_ends(genome)
-    depths = np.zeros(len(genome), np.int32)
-    for node in range(len(genome)):
-        if genome[node, COLUMN] != LEAF:
-            depths[node + 1] = depths[ends[node + 1]] = depths[node] + 1
-    return depths
+@inner_kernel
+def fill_ends(genome: np.ndarray, ends: np.ndarray) -> None:
+    for node in range(len(genome) - 1, -1, -1):
+        ends[node] = node + 1 if genome[node, COLUMN] == LEAF else ends[ends[node + 1]]
+
+
+@inner_kernel
+def stack_height(genome: np.ndarray) -> int:
+    """Return the most subtrees that are pending at once when a genome is read backwards."""
+    height = highest = 0
+    for node in range(len(genome) - 1, -1, -1):
+        height += 1 if genome[node, COLUMN] == LEAF else -1
+        highest = height if height > highest else highest
+    return highest
 
 
 @kernel
-def simplified(genome: np.ndarray, max_depth: int) -> np.ndarray:
-    """Drop branches that no row can take, and splits between equal leaves.
+def splice(
+    nodes: np.ndarray, spans: np.ndarray, max_depth: int, children: np.ndarray, starts: np.ndarray
+) -> None:
+    """Join each child from its (start, stop) `spans` of `nodes`, and simplify it.
 
-    The bitset formula of `wrong_rows` is exact only without dead branches. A split at `max_depth`
-    becomes its first leaf.
+    Child ``c`` is written to ``children[starts[c]:starts[c + 1]]``.
     """
-    ends = subtree_ends(genome)
-    result = np.empty_like(genome)
-    path = np.empty((len(genome), 2), np.int32)  # each open split, and whether we are right of it
+    joined, path = np.empty((len(children), 2), np.int32), np.empty((len(children), 2), np.int32)
+    ends = np.empty(len(children), np.int32)
+    for child in range(len(spans)):
+        size = 0
+        for span in range(spans.shape[1]):
+            for node in range(spans[child, span, 0], spans[child, span, 1]):
+                joined[size, COLUMN], joined[size, CUT] = nodes[node, COLUMN], nodes[node, CUT]
+                size += 1
+        fill_ends(joined[:size], ends)
+        result = children[starts[child] :]
+        starts[child + 1] = starts[child] + _simplify(joined, ends, max_depth, path, result)
+
+
+@inner_kernel
+def _simplify(
+    genome: np.ndarray, ends: np.ndarray, max_depth: int, path: np.ndarray, result: np.ndarray
+) -> int:
+    """Write the genome of `simplified` into `result`, and return its length.
+
+    `path` is space for each open split, and whether we are right of it.
+    """
     size = depth = node = 0
     while True:
         column, cut = genome[node, COLUMN], genome[node, CUT]
@@ -66,17 +90,17 @@ def simplified(genome: np.ndarray, max_depth: int) -> np.ndarray:
             else:
                 cut = -1  # what is above can no longer be a stump
         if depth == 0:
-            return result[:size].copy()
+            return size
         path[depth - 1, 1] = 1
         node = ends[path[depth - 1, 0] + 1]
 
 
 @kernel
-def wrong_rows(genome: np.ndarray, rows: Rows) -> np.ndarray:
+def wrong_rows(genome: np.ndarray, rows: BinnedRows) -> np.ndarray:
     """Return the rows that can reach a leaf of another class."""
     lowest, highest, others = rows.lowest, rows.highest, rows.others
     n_words = others.shape[1]
-    stack = np.empty((node_depths(genome).max() + 1, n_words), np.uint64)
+    stack = np.empty((stack_height(genome), n_words), np.uint64)
     top = -1
     for node in range(len(genome) - 1, -1, -1):
         column, cut = genome[node, COLUMN], genome[node, CUT]
@@ -88,13 +112,7 @@ def wrong_rows(genome: np.ndarray, rows: Rows) -> np.ndarray:
         for word in range(n_words):
             by_left = stack[top + 1, word] & at_most(lowest, column, word, cut)
             stack[top, word] = by_left | (stack[top, word] & ~at_most(highest, column, word, cut))
-    return stack[0].copy()
-
-
-@kernel
-def errors_of(genome: np.ndarray, rows: Rows) -> int:
-    """Return the weight of the rows that the attacker wins."""
-    return weight_of(wrong_rows(genome, rows), rows.weight_bits)
+    return stack[0]
 
 
 @kernel
@@ -106,8 +124,9 @@ def worst_leaves(
     labels: np.ndarray,
 ) -> np.ndarray:
     """Return for each row a reachable leaf of another class, or failing that its own leaf."""
-    ends = subtree_ends(genome)
-    leaves, pending = np.empty(len(labels), np.int32), np.empty(len(genome), np.int32)
+    ends, pending = np.empty(len(genome), np.int32), np.empty(len(genome), np.int32)
+    leaves = np.empty(len(labels), np.int32)
+    fill_ends(genome, ends)
     for row in range(len(labels)):
         leaves[row], pending[0], n_pending = -1, 0, 1
         while n_pending:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from skrobust.tree._search import _greedy_kernels as kernels
-from skrobust.tree._search._genome import NO_DEPTH_LIMIT
-from skrobust.tree._search._genome_kernels import LEAF, simplified
+from skrobust.tree._search._genome import NO_DEPTH_LIMIT, simplified
+from skrobust.tree._search._genome_kernels import LEAF
 from skrobust.tree._search._greedy_kernels import HIGHEST, LOWEST, best_split
-from skrobust.tree._search._rows import Rows
+from skrobust.tree._search._rows import BinnedRows
 
 CRITERIA = {
     "fprdt": kernels.FPRDT,
@@ -21,7 +21,7 @@ CRITERIA = {
 
 @dataclass(frozen=True)
 class Growth:
-    """How to grow. `min_split`, `min_leaf` and `min_gain` are weights, in the units of `Rows`."""
+    """How to grow. `min_split`, `min_leaf` and `min_gain` are in the rows' integer weights."""
 
     criterion: str
     max_depth: int = NO_DEPTH_LIMIT
@@ -41,7 +41,7 @@ class _Node:
     children: tuple["_Node", ...] = ()
 
 
-def grow(rows: Rows, growth: Growth, rng: np.random.Generator) -> np.ndarray:
+def grow(rows: BinnedRows, growth: Growth, rng: np.random.Generator) -> np.ndarray:
     """Grow a genome breadth first."""
     index = np.flatnonzero(rows.weights)
     root = _Node(index, int(_class_weights(rows, index).argmax()), 0)
@@ -67,12 +67,16 @@ def grow(rows: Rows, growth: Growth, rng: np.random.Generator) -> np.ndarray:
     return simplified(np.array(genome, np.int32), NO_DEPTH_LIMIT)
 
 
-def _class_weights(rows: Rows, index: np.ndarray) -> np.ndarray:
+def _class_weights(rows: BinnedRows, index: np.ndarray) -> np.ndarray:
     return np.bincount(rows.labels[index], rows.weights[index], len(rows.others))
 
 
 def _search(
-    rows: Rows, index: np.ndarray, totals: np.ndarray, growth: Growth, rng: np.random.Generator
+    rows: BinnedRows,
+    index: np.ndarray,
+    totals: np.ndarray,
+    growth: Growth,
+    rng: np.random.Generator,
 ) -> tuple[int, int, np.ndarray] | None:
     """Return the best split that gains. More columns are drawn only if those drawn have none."""
     if totals.sum() < growth.min_split or totals.sum() - totals.max() <= growth.min_gain:
@@ -85,7 +89,7 @@ def _search(
     for start in range(0, n_columns, n_drawn):
         columns = np.sort(order[start : start + n_drawn])
         score, column, cut, left = best_split(
-            rows, index, columns, criterion, float(growth.min_leaf)
+            rows, index, columns, totals, criterion, growth.min_leaf
         )
         if score > needed:
             return column, cut, left
@@ -93,7 +97,11 @@ def _search(
 
 
 def _split_by_errors(
-    node: _Node, rows: Rows, growth: Growth, rng: np.random.Generator, wrong_leaves: np.ndarray
+    node: _Node,
+    rows: BinnedRows,
+    growth: Growth,
+    rng: np.random.Generator,
+    wrong_leaves: np.ndarray,
 ) -> None:
     index = node.index
     wrong_here = rows.labels[index] != node.label
@@ -111,7 +119,9 @@ def _split_by_errors(
         wrong_leaves[child.index] += rows.labels[child.index] != child.label
 
 
-def _split_by_purity(node: _Node, rows: Rows, growth: Growth, rng: np.random.Generator) -> None:
+def _split_by_purity(
+    node: _Node, rows: BinnedRows, growth: Growth, rng: np.random.Generator
+) -> None:
     index = node.index
     totals = _class_weights(rows, index)
     if (found := _search(rows, index, totals, growth, rng)) is None:

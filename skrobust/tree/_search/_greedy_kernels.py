@@ -6,9 +6,9 @@ larger for a better split, and is comparable with the score of no split.
 
 import numpy as np
 
-from skrobust._support import kernel
+from skrobust._support import inner_kernel, kernel
 from skrobust.tree._search._bit_kernels import prefetch
-from skrobust.tree._search._rows import Rows
+from skrobust.tree._search._rows import BinnedRows
 
 FPRDT, GROOT, RIGDT, GINI = range(4)
 LOWEST, CLEAN, HIGHEST = range(3)
@@ -16,30 +16,49 @@ _COLUMNS_PER_PASS = 16
 _PADDED_BINS = 259  # with 256, the same bin of every column would compete for one cache set
 
 
-@kernel
 def best_split(
-    rows: Rows, index: np.ndarray, columns: np.ndarray, criterion: int, min_leaf: float
+    rows: BinnedRows,
+    index: np.ndarray,
+    columns: np.ndarray,
+    totals: np.ndarray,
+    criterion: int,
+    min_leaf: float,
 ) -> tuple[float, int, int, np.ndarray]:
     """Return the score, column and cut of the best split (column -1 if there is none).
 
-    The last result is the weight per class that can be left, is left unperturbed (RIGDT only), and
-    must be left, of shape (3, n_classes).
+    `totals` is the weight per class of the rows `index`. The last result is the weight per class
+    that can be left, is left unperturbed (RIGDT only), and must be left, of shape (3, n_classes).
     """
-    labels, weights = rows.labels, rows.weights
-    totals = np.zeros(len(rows.others))
-    for row in index:
-        totals[labels[row]] += weights[row]
-    n_classes, total = len(totals), totals.sum()
     n_lanes = min(_COLUMNS_PER_PASS, len(columns))
-    histogram = np.zeros((n_lanes, _PADDED_BINS, 3, n_classes), np.int32)
-    left, best_left = np.zeros((3, n_classes)), np.zeros((3, n_classes))
-    placed = np.zeros(n_classes)
-    best_score, best_column, best_cut = -np.inf, -1, 0
+    histogram = np.zeros((n_lanes, _PADDED_BINS, 3, len(totals)), np.int32)
+    sums, choice = np.zeros((3, 3, len(totals))), np.array([-1, 0])
+    sums[2, 0] = totals
+    score = _scan(rows, index, columns, criterion, float(min_leaf), histogram, sums, choice)
+    return score, int(choice[0]), int(choice[1]), sums[1]
+
+
+@kernel
+def _scan(
+    rows: BinnedRows,
+    index: np.ndarray,
+    columns: np.ndarray,
+    criterion: int,
+    min_leaf: float,
+    histogram: np.ndarray,
+    sums: np.ndarray,
+    choice: np.ndarray,
+) -> float:
+    left, best_left, totals, placed = sums[0], sums[1], sums[2, 0], sums[2, 1]
+    n_classes, total, best_score = len(totals), 0.0, -np.inf
+    for label in range(n_classes):
+        total += totals[label]
     for start in range(0, len(columns), _COLUMNS_PER_PASS):
         batch = columns[start : start + _COLUMNS_PER_PASS]
         _fill(histogram, rows, index, batch, criterion == RIGDT)
-        for lane, column in enumerate(batch):
-            left[:] = 0
+        for lane in range(len(batch)):
+            column = batch[lane]
+            for label in range(n_classes):
+                left[LOWEST, label] = left[CLEAN, label] = left[HIGHEST, label] = 0
             can_left = sure_left = 0.0
             for cut in range(rows.n_cuts[column]):
                 newly_sure = 0
@@ -61,30 +80,35 @@ def best_split(
                 else:
                     score = worst_placement(left, totals, criterion, placed)
                 if score > best_score:
-                    best_score, best_column, best_cut = score, column, cut
+                    best_score, choice[0], choice[1] = score, column, cut
                     for side in range(3):
                         for label in range(n_classes):
                             best_left[side, label] = left[side, label]
             histogram[lane, : rows.n_cuts[column] + 1] = 0
-    return best_score, best_column, best_cut, best_left
+    return best_score
 
 
-@kernel
+@inner_kernel
 def _fill(
-    histogram: np.ndarray, rows: Rows, index: np.ndarray, columns: np.ndarray, with_clean: bool
+    histogram: np.ndarray,
+    rows: BinnedRows,
+    index: np.ndarray,
+    columns: np.ndarray,
+    with_clean: bool,
 ) -> None:
-    lowest, highest, clean = rows.lowest_by_row.ravel(), rows.highest_by_row.ravel(), rows.clean
+    lowest, highest, clean = rows.lowest_by_row, rows.highest_by_row, rows.clean
     labels, weights, n_columns = rows.labels, rows.weights, len(rows.n_cuts)
-    for position, row in enumerate(index):
+    for position in range(len(index)):
+        row = np.uint64(index[position])
         upcoming = index[min(position + 8, len(index) - 1)] * n_columns
         for lane in range(0, len(columns), 5):
             prefetch(lowest, upcoming + columns[lane])
             prefetch(highest, upcoming + columns[lane])
         label, weight = np.uint64(labels[row]), weights[row]
         for lane in range(np.uint64(len(columns))):
-            cell = np.uint64(row * n_columns + columns[lane])
-            histogram[lane, lowest[cell], LOWEST, label] += weight
-            histogram[lane, highest[cell], HIGHEST, label] += weight
+            column = np.uint64(columns[lane])
+            histogram[lane, lowest[row, column], LOWEST, label] += weight
+            histogram[lane, highest[row, column], HIGHEST, label] += weight
     for lane in range(len(columns) if with_clean else 0):
         for row in index:
             histogram[lane, clean[columns[lane], row], CLEAN, labels[row]] += weights[row]
@@ -107,7 +131,7 @@ def two_best_labels(left: np.ndarray, totals: np.ndarray) -> tuple[float, int, i
     return best, best_pair[0], best_pair[1]
 
 
-@kernel
+@inner_kernel
 def _purity_of_sure_rows(left: np.ndarray, totals: np.ndarray) -> float:
     left_sum = left_squares = right_sum = right_squares = 0.0
     for label in range(len(totals)):
@@ -117,7 +141,7 @@ def _purity_of_sure_rows(left: np.ndarray, totals: np.ndarray) -> float:
     return left_squares / left_sum + right_squares / right_sum
 
 
-@kernel
+@inner_kernel
 def _purity(placed: np.ndarray, totals: np.ndarray) -> float:
     """Return the total weight less the weighted Gini impurity, with `placed` on the left."""
     left_sum = left_squares = right_sum = right_squares = 0.0

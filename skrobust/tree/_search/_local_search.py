@@ -9,26 +9,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skrobust.tree._search._annealing_kernels import anneal
-from skrobust.tree._search._genome import MAX_NODES, n_splits
-from skrobust.tree._search._genome_kernels import errors_of, simplified, wrong_rows
-from skrobust.tree._search._rows import Rows, from_bits, reweighted
+from skrobust._learning import TrainingSet
+from skrobust.tree._search._annealing_kernels import Schedule, anneal
+from skrobust.tree._search._genome import MAX_NODES, errors_of, n_splits, simplified
+from skrobust.tree._search._genome_kernels import wrong_rows
+from skrobust.tree._search._rows import BinnedRows, from_bits, reweighted
 
 _MIN_STEPS = 40
 _MAX_WORK_PER_STEP = 3e8  # a fraction of a second, so that Ctrl-C and max_time are prompt
 _PRESSED_SHARE = 0.8
 _MEMORY = 0.8
 _WEIGHT_RESOLUTION = 4
+_MOST_OF_ALL_GAINS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SearchSpace:
     """Minimise the weight that the attacker wins, plus `charge` per split.
 
     `unit` is the weight of an ordinary row.
     """
 
-    rows: Rows
+    rows: BinnedRows
     unit: float
     charge: float
     max_depth: int
@@ -45,14 +47,27 @@ class Problem:
         self, genome: np.ndarray, work: float, rng: np.random.Generator, heat: float = 1
     ) -> np.ndarray:
         """Return a genome that costs no more. `heat` is the first temperature, in rows."""
-        settings = float(self.charge), float(heat * self.unit), float(work), self.max_depth
-        found = anneal(genome, self.rows, *settings, MAX_NODES, int(rng.integers(2**63)))
+        temperature = float(heat * self.unit)
+        schedule = Schedule(float(self.charge), temperature, float(work), self.max_depth, MAX_NODES)
+        found = anneal(genome, self.rows, schedule, int(rng.integers(2**63)))
         return simplified(found, self.max_depth)
 
 
-def default_charge(rows: Rows) -> float:
-    """Return the rows that a split must win, so as to do better than the luckiest of all cuts."""
-    return 0.36 * float(np.log(max(rows.n_cuts.sum(), 2)))
+def default_charge(rows: BinnedRows, training: TrainingSet) -> float:
+    """Return the weight that a split must win, so as to do better than the luckiest of all cuts.
+
+    That is a few observations, and under unequal weights luck goes for the heavy ones. So take the
+    median class (of two, the heavier), or the mean over all the weight if that is more.
+    """
+    n_observations = 0.36 * np.log(max(rows.n_cuts.sum(), 2))
+    totals = np.bincount(training.labels, training.weights, len(training.classes))
+    typical = training.observation_weights
+    heavy = max(np.sort(typical)[len(typical) // 2], np.average(typical, weights=totals))
+    # A class of a few rows must still be able to pay for its splits.
+    affordable = max(
+        _MOST_OF_ALL_GAINS * (totals.sum() - totals.max()), n_observations * training.unit
+    )
+    return float(min(n_observations * heavy, affordable))
 
 
 def plan_steps(work: float, least: int = _MIN_STEPS) -> tuple[int, float]:
@@ -65,29 +80,29 @@ class Walk:
     """One run of the local search. `pressure` is the weight of the lost rows against the won."""
 
     def __init__(
-        self, problem: Problem, start: np.ndarray, pressure: float, rng: np.random.Generator
+        self, space: SearchSpace, start: np.ndarray, pressure: float, rng: np.random.Generator
     ) -> None:
-        self.problem, self.genome, self.rng = problem, start, rng
-        total = problem.rows.weights.sum()
-        errors = max(errors_of(start, problem.rows), total / 100)
+        self.space, self.genome, self.rng = space, start, rng
+        total = space.rows.weights.sum()
+        errors = max(errors_of(start, space.rows), total / 100)
         self.boost = pressure * (total - errors) / errors
-        self.grudge = np.zeros(len(problem.rows.weights))
+        self.grudge = np.zeros(len(space.rows.weights))
 
     def step(self, progress: float, work: float) -> None:
         """Take the step that is due when a share `progress` of the walk is done."""
-        problem, rows = self.problem, self.problem.rows
+        space, rows = self.space, self.space.rows
         if progress >= _PRESSED_SHARE or self.boost == 0:
-            self.genome = problem.annealed(self.genome, work, self.rng, 1 + 3 * (1 - progress))
+            self.genome = space.annealed(self.genome, work, self.rng, 1 + 3 * (1 - progress))
             return
         lost = from_bits(wrong_rows(self.genome, rows))
         self.grudge = _MEMORY * self.grudge + (1 - _MEMORY) * lost
         weights = rows.weights * (1 + self.boost * (1 - progress / _PRESSED_SHARE) * self.grudge)
-        scale = min(max(_WEIGHT_RESOLUTION / problem.unit, 1), 2**30 / weights.sum())
+        scale = min(max(_WEIGHT_RESOLUTION / space.unit, 1), 2**30 / weights.sum())
         growth = scale * weights.sum() / rows.weights.sum()
-        pressed = Problem(
+        pressed = SearchSpace(
             reweighted(rows, np.rint(weights * scale)),
-            problem.unit * scale,
-            problem.charge * growth,
-            problem.max_depth,
+            space.unit * scale,
+            space.charge * growth,
+            space.max_depth,
         )
         self.genome = pressed.annealed(self.genome, work, self.rng)

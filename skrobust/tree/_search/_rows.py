@@ -11,7 +11,7 @@ from skrobust._support import ThreadMap
 WORD = 64
 
 
-class Rows(NamedTuple):
+class BinnedRows(NamedTuple):
     """Rows padded with weightless ones to whole 64-bit words. A set of rows is a bitset.
 
     A row can go left at cut ``k`` of a column if ``lowest <= k``, and right if ``highest > k``.
@@ -59,15 +59,23 @@ def from_bits(bits: np.ndarray) -> np.ndarray:
     return np.unpackbits(bits.view(np.uint8), axis=-1, bitorder="little").view(bool)
 
 
+def weights_of(sets: np.ndarray, rows: BinnedRows) -> np.ndarray:
+    """Return the total weight of each set of rows, along the last axis."""
+    counts = np.bitwise_count(sets[..., None, :] & rows.weight_bits).sum(axis=-1, dtype=np.int64)
+    return counts @ (1 << np.arange(len(rows.weight_bits)))
+
+
 def make_rows(
     bins: np.ndarray, n_cuts: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_classes: int
-) -> Rows:
-    """Build `Rows` from the lowest, clean and highest `bins`, of shape (3, n_columns, n_rows)."""
+) -> BinnedRows:
+    """Lay out the lowest, clean and highest `bins`, of shape (3, n_columns, n_rows)."""
     lowest, clean, highest = padded(bins)
     labels, weights = padded(labels.astype(np.int32)), padded(weights.astype(np.int32))
     others = to_bits(labels != np.arange(n_classes)[:, None])
     by_row = transposed(lowest), transposed(highest)
-    return Rows(lowest, clean, highest, *by_row, n_cuts, labels, weights, others, _binary(weights))
+    return BinnedRows(
+        lowest, clean, highest, *by_row, n_cuts, labels, weights, others, _binary(weights)
+    )
 
 
 def binned_rows(
@@ -76,24 +84,24 @@ def binned_rows(
     *,
     every_gap: bool = False,
     required: Mapping[int, np.ndarray] | None = None,
-) -> tuple[Grid, Rows]:
+) -> tuple[Grid, BinnedRows]:
     grid, bins = bin_training_set(training, thread_map, every_gap=every_gap, required=required)
     n_classes = len(training.classes)
     return grid, make_rows(bins, grid.n_cuts, training.labels, training.weights, n_classes)
 
 
-def take_rows(rows: Rows, index: np.ndarray) -> Rows:
+def take_rows(rows: BinnedRows, index: np.ndarray) -> BinnedRows:
     bins = np.stack([side.take(index, axis=1) for side in rows[:3]])
     return make_rows(bins, rows.n_cuts, rows.labels[index], rows.weights[index], len(rows.others))
 
 
-def placed_at(rows: Rows, bins: np.ndarray) -> Rows:
+def placed_at(rows: BinnedRows, bins: np.ndarray) -> BinnedRows:
     """Return the same rows at the points `bins`, with no room to move."""
     by_row = transposed(bins)
-    return Rows(bins, bins, bins, by_row, by_row, *rows[5:])
+    return BinnedRows(bins, bins, bins, by_row, by_row, *rows[5:])
 
 
-def reweighted(rows: Rows, weights: np.ndarray) -> Rows:
+def reweighted(rows: BinnedRows, weights: np.ndarray) -> BinnedRows:
     weights = padded(weights.astype(np.int32))
     return rows._replace(weights=weights, weight_bits=_binary(weights))
 

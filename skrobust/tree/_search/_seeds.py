@@ -7,15 +7,15 @@ import numpy as np
 from skrobust._learning import Grid, TrainingSet
 from skrobust._support import ThreadMap, seeded_clone
 from skrobust.tree._import import import_tree, single_tree
-from skrobust.tree._search._genome import MAX_NODES, NO_DEPTH_LIMIT
-from skrobust.tree._search._genome_kernels import LEAF, simplified
+from skrobust.tree._search._genome import MAX_NODES, NO_DEPTH_LIMIT, simplified
+from skrobust.tree._search._genome_kernels import LEAF
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._local_search import Problem
+from skrobust.tree._search._local_search import SearchSpace
 from skrobust.tree._structure import Tree
 
 
 def greedy_seeds(
-    problem: Problem,
+    space: SearchSpace,
     criteria: tuple[str, ...],
     n_seeds: int,
     rng: np.random.Generator,
@@ -25,24 +25,24 @@ def greedy_seeds(
 
     def seed(job: tuple[int, np.random.Generator]) -> np.ndarray:
         number, own_rng = job
-        return greedy_seed(problem, criteria[number % len(criteria)], 0.5 if number else 1, own_rng)
+        return greedy_seed(space, criteria[number % len(criteria)], 0.5 if number else 1, own_rng)
 
     return thread_map(seed, enumerate(rng.spawn(n_seeds)))
 
 
 def greedy_seed(
-    problem: Problem, criterion: str, column_share: float, rng: np.random.Generator
+    space: SearchSpace, criterion: str, column_share: float, rng: np.random.Generator
 ) -> np.ndarray:
     growth = Growth(
         criterion,
-        max_depth=min(problem.max_depth, 8 if criterion == "groot" else NO_DEPTH_LIMIT),
-        min_split=10 * problem.unit,
-        min_leaf=5 * problem.unit,
-        min_gain=problem.charge / 2,
+        max_depth=min(space.max_depth, 8 if criterion == "groot" else NO_DEPTH_LIMIT),
+        min_split=10 * space.unit,
+        min_leaf=5 * space.unit,
+        min_gain=space.charge / 2,
         column_share=column_share,
         max_splits=MAX_NODES // 2,
     )
-    return grow(problem.rows, growth, rng)
+    return grow(space.rows, growth, rng)
 
 
 def read_user_trees(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from skrobust.tree._search._genome import MAX_NODES, crossover, leaf, replaced, split
-from skrobust.tree._search._genome_kernels import COLUMN, LEAF, simplified, subtree_ends
-from skrobust.tree._search._rows import Rows
+from skrobust.tree._search._genome import MAX_NODES, crossover, leaf, replaced, simplified, split
+from skrobust.tree._search._genome_kernels import COLUMN, LEAF, subtree_ends
+from skrobust.tree._search._rows import BinnedRows
 from skrobust.tree._search._stability_kernels import assess
 
 _PRUNING_CHANCE = 0.25
@@ -26,7 +26,7 @@ def fittest(population: list[Individual]) -> Individual:
 
 @dataclass(frozen=True, eq=False)
 class Breeder:
-    rows: Rows
+    rows: BinnedRows
     accuracy_weight: float
     n_candidates: int
     mutation_probability: float

@@ -4,12 +4,12 @@ import numpy as np
 
 from skrobust._support import kernel
 from skrobust.tree._search._bit_kernels import at_most, weight_of
-from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF, node_depths
-from skrobust.tree._search._rows import Rows
+from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF
+from skrobust.tree._search._rows import BinnedRows
 
 
 @kernel
-def assess(genome: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray, int]:
+def assess(genome: np.ndarray, rows: BinnedRows) -> tuple[np.ndarray, np.ndarray, int]:
     """Label each leaf by its clean rows.
 
     Return that genome, the leaves' clean weight per class (zero at splits), and the weight of the
@@ -18,7 +18,7 @@ def assess(genome: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray, int]
     n_classes, n_words = rows.others.shape
     genome, counts = genome.copy(), np.zeros((len(genome), n_classes))
     # For each pending node, the rows that are there when clean, and those that can get there.
-    here = np.empty((node_depths(genome).max() + 1, n_words), np.uint64)
+    here = np.empty((len(genome) // 2 + 1, n_words), np.uint64)
     can_come, scratch = np.empty_like(here), np.empty(n_words, np.uint64)
     here[0] = can_come[0] = ~np.uint64(0)
     can_get = np.zeros((n_classes, n_words), np.uint64)
