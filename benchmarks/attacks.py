@@ -19,7 +19,15 @@ from skorch import NeuralNetClassifier
 
 from benchmarks._common import made_up, run, seconds
 from skrobust import ThreatModel
-from skrobust.attacks import FGSM, PGD, DeepFool, LowProFool, RandomSearch, StrongestAttack
+from skrobust.attacks import (
+    FGSM,
+    PGD,
+    BaseAttack,
+    DeepFool,
+    LowProFool,
+    RandomSearch,
+    StrongestAttack,
+)
 from skrobust.certify import certify
 from skrobust.datasets import DLAYERS_TASKS, load_dlayers_task, load_tree_task
 from skrobust.neural_network import D1Classifier, D2Classifier, NetClassifier
@@ -28,8 +36,8 @@ EPSILON = 0.05
 BOX = ThreatModel(EPSILON, scale="absolute")
 
 
-class SearchesAlone(StrongestAttack):
-    _certifies = False
+class SearchesAlone(BaseAttack):
+    propose = StrongestAttack.propose
 
 
 def splits(options, names, n_test):
@@ -51,7 +59,7 @@ def network(options, kind=NetClassifier, **params):
 
 def in_torch(model):
     """Return a NetClassifier fitted on numbers as a torch module with the same logits."""
-    frozen = model._freeze()
+    frozen = model._network
     zero, unit = np.zeros((1, model.n_features_in_)), np.eye(model.n_features_in_)
     origin = frozen.inputs(zero)
     weights = [(frozen.inputs(unit) - origin) @ frozen.weights[0], *frozen.weights[1:]]
@@ -196,9 +204,12 @@ def strongest(options):
             certify(model, X[:10], y[:10], BOX, time_limit=limit)  # compiles the kernels
             certificate = certify(model, X, y, BOX, time_limit=limit)
             row |= {"proven": certificate.lower, "undecided": certificate.undecided.mean()}
-        for kind in [StrongestAttack, SearchesAlone]:
-            attack = kind(model, BOX, time_limit=4 * limit, random_state=0).fit(*train)
-            row[kind.__name__] = accuracy(attack.transform(X, y))
+        for attack in [
+            StrongestAttack(model, BOX, time_limit=4 * limit),
+            SearchesAlone(model, BOX),
+        ]:
+            attack.set_params(random_state=0).fit(*train)
+            row[type(attack).__name__] = accuracy(attack.transform(X, y))
         found = [
             accuracy(peer.generate(X.astype(np.float32), None if "Tree" in row["model"] else y))
             for peer in art_rivals(model)

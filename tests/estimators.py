@@ -1,6 +1,7 @@
 """Finds every public estimator, so that a new one is tested without being listed."""
 
 import importlib
+import inspect
 import pkgutil
 
 from sklearn.base import BaseEstimator, is_classifier
@@ -44,7 +45,12 @@ def _discover():
             kind = getattr(package, name)
             is_estimator = isinstance(kind, type) and issubclass(kind, BaseEstimator)
             # What from_json opens is never fitted.
-            if is_estimator and hasattr(kind, "fit") and not name.startswith("Fixed"):
+            if (
+                is_estimator
+                and not inspect.isabstract(kind)
+                and hasattr(kind, "fit")
+                and not name.startswith("Fixed")
+            ):
                 yield kind
 
 

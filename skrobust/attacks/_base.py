@@ -1,49 +1,133 @@
 """What all attacks share: validation, chunks, the threat and the user's container."""
 
+import warnings
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin, clone
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from tqdm.auto import tqdm
 
-from skrobust._support import seed_from
-from skrobust._table import Table, as_container, encode_labels
-from skrobust.attacks._opening import (
-    default_victim,
-    is_fitted,
-    open_victim,
-    require_classifier,
-    takes_only_float32,
+from skrobust._support import RandomStateLike, seed_from
+from skrobust._table import Table, TableLike, as_container, encode_labels
+from skrobust._victim import check_threshold, copy_of
+from skrobust.attacks._opening import default_victim, is_fitted, open_victim, require_classifier
+from skrobust.attacks._storing import keep_dtypes
+from skrobust.attacks._target import Push, Target, aim_at, in_chunks, predicted_labels
+from skrobust.certify import Problem
+from skrobust.threat import (
+    Budget,
+    Region,
+    ThreatLike,
+    TunableThreatMixin,
+    as_threat,
+    read_reference,
+    reference_need,
+    resolve,
 )
-from skrobust.attacks._target import Target, predicted_labels
-from skrobust.threat import Budget, Region, TunableThreatMixin, as_threat, reference_need, resolve
 
 
-class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """A transformer that replaces rows by adversarial ones. Subclasses write `_propose`.
+class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator, ABC):
+    """The base class of all attacks. To write your own, subclass it and write `propose`.
 
-    Scorers aim one attack at many models, without its `estimator`::
+    The base class reads the table and the threat, hands `propose` the attacked rows in chunks,
+    brings its proposals within the threat, and returns them in the user's container. Your attack
+    then works in scorers too. If it has parameters of its own, write an ``__init__`` that stores
+    them and those below, and check them in `check_parameters`.
 
-        attack = clone(attack)
-        attack._check_parameters()
-        if reference is not None:
-            attack._fit_reference(X_reference, y_reference)  # y if `_needs_labels`, else optional
-        elif need := attack._reference_need():
-            raise missing_reference(need)
-        X_adv = attack._attack(model, X, y)  # for any fitted model; changes no state
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        The victim. A fitted one is used as it is; of an unfitted one, ``fit`` fits a clone. None
+        means a logistic regression.
+    threat : ThreatModel or float, default=0.1
+        What the attacker may do.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
+    random_state : int, RandomState or None, default=None
+    verbose : int, default=0
+        Whether to show a progress bar.
 
-    An attack on which ``fit`` was called is ready for `_attack` too (`_has_reference`).
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted victim.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from skrobust.attacks import BaseAttack
+    >>> class Inflate(BaseAttack):
+    ...     def propose(self, target):
+    ...         return target.region.upper
+    >>> X, y = load_iris(return_X_y=True)
+    >>> (Inflate(threat=0.1).fit_transform(X, y) - X)[0].round(2)
+    array([0.36, 0.24, 0.59, 0.24])
     """
 
+    #: Whether the attack can push a score on, and does not stop where the decision changes.
+    can_push = True
     _may_be_unbounded = False
 
-    estimator: Any
-    verbose: int
+    # For a subclass whose __init__ leaves these out.
+    threshold: float | None = None
+    verbose = 0
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def __init__(
+        self,
+        estimator: Any = None,
+        threat: ThreatLike = 0.1,
+        *,
+        threshold: float | None = None,
+        random_state: RandomStateLike = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.threat = threat
+        self.threshold = threshold
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Accept the hooks under the names that the manual of version 0.1 taught."""
+        super().__init_subclass__(**options)
+        for name in ("propose", "check_parameters", "reference_need"):
+            if f"_{name}" in vars(cls):
+                setattr(cls, name, vars(cls)[f"_{name}"])
+            elif name in vars(cls):
+                setattr(cls, f"_{name}", vars(cls)[name])
+
+    @abstractmethod
+    def propose(self, target: Target) -> np.ndarray:
+        """Return a harmful variant of each of the target's rows.
+
+        Parameters
+        ----------
+        target : Target
+            A chunk of the attacked rows. ``target.region`` says where they can go, and
+            ``target.margins(points)`` and ``target.is_wrong(points)`` ask the model.
+
+        Returns
+        -------
+        points : ndarray of the shape of ``target.region.values``
+            Encoded rows. They may lie outside the threat: the base class projects them onto it.
+        """
+
+    def check_parameters(self) -> None:
+        """Refuse bad parameters, as far as is possible without data. Subclasses add their own."""
+        if not self._is_unbounded:
+            as_threat(self.threat)
+        check_threshold(self.threshold)
+        check_random_state(getattr(self, "random_state", None))
+
+    def fit(self, X: TableLike, y: ArrayLike | None = None) -> Self:
         """Read ranges and categories from reference rows, and fit the victim if it is unfitted.
 
         Parameters
@@ -57,20 +141,21 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         -------
         self : object
         """
-        self._check_parameters()
-        table = Table.of(X)
+        self.check_parameters()
+        table = read_reference(self._threat_model, X)
         budget = self._resolve(table)
         model = default_victim(table.schema) if self.estimator is None else self.estimator
         require_classifier(model)
         if not is_fitted(model):
             encode_labels(y, table.values)
-            model = clone(model).fit(table.source, y)
-        target = self._target(model, table, y, budget)  # refuses now what transform would refuse
-        self._fit_reference(table, target.labels if y is None else y)
+            model = clone(model).fit(copy_of(table.source), y)
+        problem = self._problem(model, Table.of(X, budget.schema, True), y, budget, self.threshold)
+        self._prepared(aim_at(problem, seed=0))  # refuses now what transform would refuse
+        self._keep_reference(table, problem.labels if y is None else y, budget)
         self.estimator_ = model
         return self
 
-    def transform(self, X: Any, y: Any = None) -> Any:
+    def transform(self, X: TableLike, y: ArrayLike | None = None) -> Any:
         """Attack rows.
 
         Parameters
@@ -84,14 +169,15 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         -------
         X_adv : same container as `X`
             Rows within the threat, with the index, columns and dtypes of `X`. An integer or float32
-            column becomes float64 only if rounding to its dtype would undo an attack.
+            column becomes float64 only if rounding to its dtype would undo an attack, or if it must
+            hold a blank or a derived value.
         """
         check_is_fitted(self, "estimator_")
         X = as_container(X)
         validate_data(self, X, skip_check_array=True, reset=False)
-        return self._attack(self.estimator_, X, y)
+        return self.attack(self.estimator_, X, y)
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: TableLike, y: ArrayLike | None = None) -> Any:
         """Fit to `X` and attack it, with `y` as the true labels in both steps.
 
         Parameters
@@ -105,76 +191,124 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         """
         return self.fit(X, y).transform(X, y)
 
-    def _check_parameters(self) -> None:
-        """Refuse bad parameters, as far as is possible without data. Subclasses add their own."""
-        if not self._is_unbounded:
-            as_threat(self.threat)
-        check_random_state(getattr(self, "random_state", None))
+    # Scorers aim one attack at many models, without its `estimator`. They call `fit_reference` once
+    # (unless `has_reference`, or `reference_need` is None), and then `attack`, or `problem` and
+    # `solve` or `push`. Those change no state.
 
-    def _reference_need(self) -> str | None:
+    def reference_need(self) -> str | None:
         """Say what the attack must read from reference data, or return None."""
-        return None if self._is_unbounded else reference_need(as_threat(self.threat))
+        return reference_need(self._threat_model)
 
     @property
-    def _needs_labels(self) -> bool:
+    def needs_labels(self) -> bool:
         """Whether the reference data must come with labels."""
         return False
 
     @property
-    def _has_reference(self) -> bool:
+    def has_reference(self) -> bool:
+        """Whether ``fit`` or `fit_reference` was called."""
         return hasattr(self, "_budget")
 
-    def _fit_reference(self, X: Any, y: Any = None) -> Self:
+    def fit_reference(self, X: TableLike, y: ArrayLike | None = None) -> Self:
         """Learn all that comes from reference data. No model is involved, and no row is kept."""
-        self._check_parameters()
-        table = X if isinstance(X, Table) else Table.of(X)
-        validate_data(self, table.source, skip_check_array=True)
-        self._budget = self._resolve(table)
-        self._learn(table, y)
+        self.check_parameters()
+        table = read_reference(self._threat_model, X)
+        self._keep_reference(table, y, self._resolve(table))
         return self
 
-    def _attack(self, model: Any, X: Any, y: Any = None) -> Any:
-        """Return adversarial rows for any fitted `model`, in the container of `X`."""
-        self._check_parameters()
-        budget = self._budget if self._has_reference else self._resolve(None, X)
-        table = Table.of(X, budget.schema)
-        target = self._target(model, table, y, budget)
-        if not budget.movable.any():
-            return table.restore(table.values)
-        points = self._search(target)
-        if any(dtype != np.float64 for dtype in table.dtypes):
-            for part in target.chunks(target.rows):
-                points[part] = _keep_dtypes(target[part], points[part])
-        return table.restore(points)
+    def attack(
+        self, model: Any, X: TableLike, y: ArrayLike | None = None, threshold: float | None = None
+    ) -> Any:
+        """Do as ``transform``, to any fitted `model`. A `threshold` replaces the attack's own."""
+        problem = self.problem(model, X, y, threshold)
+        for caveat in problem.victim.caveats:
+            warnings.warn(caveat, stacklevel=3)
+        return problem.victim.table.restore(self.solve(problem))
+
+    def problem(
+        self, model: Any, X: TableLike, y: ArrayLike | None = None, threshold: float | None = None
+    ) -> Problem:
+        """Return the model, the rows' region and their labels, for `solve` or `push`."""
+        self.check_parameters()
+        budget = self._budget if self.has_reference else self._resolve(None, X)
+        table = Table.of(X, budget.schema, allow_infinity=True)
+        threshold = self.threshold if threshold is None else threshold
+        return self._problem(model, table, y, budget, threshold)
+
+    def solve(self, problem: Problem) -> np.ndarray:
+        """Return a reachable encoded point for each row, misclassified if the attack can."""
+        return self._points(problem, None)
+
+    def push(
+        self, problem: Problem, target_class: int, response_method: str, raises: np.ndarray
+    ) -> np.ndarray:
+        """Return reachable encoded points at which the score of a class has gone far.
+
+        It goes up in the rows where `raises` is true, and down in the others.
+        """
+        if not self.can_push:
+            raise TypeError(
+                f"{type(self).__name__} stops where the decision changes, so it cannot push a "
+                "score. Use PGD, RandomSearch or StrongestAttack."
+            )
+        return self._points(problem, Push.of(problem, target_class, response_method, raises))
+
+    _check_parameters, _reference_need = check_parameters, reference_need
+    _attack, _fit_reference, _has_reference = attack, fit_reference, has_reference
+    _needs_labels = property(lambda self: self.needs_labels)
+
+    def _keep_reference(self, table: Table, y: Any, budget: Budget) -> None:
+        validate_data(self, table.source, skip_check_array=True)
+        self._budget = budget
+        self._learn(table, y)
 
     def _learn(self, table: Table, y: Any) -> None:
         """Read from the reference what the attack needs besides the threat."""
 
-    def _target(self, model: Any, table: Table, y: Any, budget: Budget) -> Target:
-        """Aim at all of a table's rows, or refuse a model that this attack cannot work on."""
-        victim = open_victim(model, table, y)
+    def _problem(
+        self, model: Any, table: Table, y: Any, budget: Budget, threshold: float | None
+    ) -> Problem:
+        victim = open_victim(model, table, y, threshold)
         labels = predicted_labels(victim) if y is None else victim.labels(y)
         known = victim.classes.tolist()
         if (labels < 0).any():
             known += np.unique(np.ravel(y)[labels < 0]).tolist()
         by_class = budget.attacked(victim.classes, np.array(known, dtype=object))
         # A row whose label the model has never seen is wrong wherever it goes.
-        region = Region(budget, table.values, by_class[labels] & (labels >= 0))
-        seed = seed_from(getattr(self, "random_state", 0))
-        return Target(victim, np.arange(len(labels)), region, labels, seed)
+        return Problem(
+            victim, Region(budget, table.values, by_class[labels] & (labels >= 0)), labels
+        )
 
-    def _search(self, target: Target) -> np.ndarray:
-        """Return a reachable point for each row, from `_propose` on chunks of the attacked ones."""
+    def _prepared(self, target: Target) -> Target:
+        """Add to a target what this attack needs, or refuse a model that it cannot work on."""
+        return target
+
+    def _points(self, problem: Problem, push: Push | None) -> np.ndarray:
+        seed = seed_from(getattr(self, "random_state", 0))
+        target = self._prepared(aim_at(problem, seed, push=push))
+        if not problem.region.movable.any():
+            return np.array(problem.region.values)
+        return keep_dtypes(target, self._search(problem, target))
+
+    def _search(self, problem: Problem, target: Target) -> np.ndarray:
+        """Return a reachable point for each row, from `propose` on chunks of the attacked ones."""
         points = np.array(target.region.values, order="C")
-        parts = target.chunks(np.flatnonzero(target.region.attacked))
+        parts = in_chunks(target, target.region.attacked)
         for part in tqdm(parts, type(self).__name__, disable=not self.verbose):
             chunk = target[part]
-            points[part] = chunk.region.project(self._propose(chunk))
+            proposals = np.asarray(self.propose(chunk), dtype=np.float64)
+            if proposals.shape != chunk.region.values.shape:
+                raise ValueError(
+                    f"{type(self).__name__}.propose must return an array of shape "
+                    f"{chunk.region.values.shape}, one point for each row; got {proposals.shape}."
+                )
+            # The hook may have written to the chunk's own arrays.
+            points[part] = target.region[part].project(proposals)
         return points
 
-    def _propose(self, target: Target) -> np.ndarray:
-        """Return one encoded row for each of the target's. They may lie outside the threat."""
-        raise NotImplementedError
+    @property
+    def _threat_model(self) -> Any:
+        return as_threat(0 if self._is_unbounded else self.threat)
 
     @property
     def _is_unbounded(self) -> bool:
@@ -195,22 +329,3 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         tags.input_tags.allow_nan = True
         tags.target_tags.required = self.estimator is None
         return tags
-
-
-def _keep_dtypes(target: Target, points: np.ndarray) -> np.ndarray:
-    """Round points to what their columns can store, except where that undoes the attack."""
-    clean = target.region.values
-    rounded = target.region.storable(points, target.victim.table.dtypes)
-    if takes_only_float32(target.victim):
-        return rounded
-    changed = _differ(rounded, points)
-    erased = changed & ~_differ(rounded, clean)
-    doubtful = np.flatnonzero(changed & ~erased)
-    doubtful = doubtful[~target.is_wrong(rounded[doubtful], doubtful)]
-    erased[doubtful] = target.is_wrong(points[doubtful], doubtful)
-    rounded[erased] = points[erased]
-    return rounded
-
-
-def _differ(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return ((first != second) & ~np.isnan(first)).any(axis=1)

@@ -1,10 +1,13 @@
 """Search over the bins that a row can reach."""
 
+from contextlib import suppress
+
 import numpy as np
 
-from skrobust._victim import Kind, UnsupportedModelError, column_limits
-from skrobust.attacks._climb import Climb
+from skrobust._victim import Kind, UnsupportedModelError
+from skrobust.attacks._coupled import climb
 from skrobust.attacks._target import Target
+from skrobust.describe import DenseNetwork
 
 _N_STARTS = 4
 _MAX_SWEEPS = 3
@@ -12,41 +15,49 @@ _MAX_SWEEPS = 3
 
 def cut_points(target: Target) -> dict[int, np.ndarray]:
     """Return, for each number that the Pipeline or the network bins, the last value of each bin."""
+    region = target.region
     try:
         steps = target.victim.preprocessing
+        features, thresholds = _network_cuts(target)
+        is_monotone = steps.kind[features] <= Kind.MONOTONE
+        partition = steps.partition(region, features[is_monotone], thresholds[is_monotone])
     except UnsupportedModelError:
         return {}
-    estimator, region, cuts = target.victim.estimator, target.region, {}
-    codes = estimator._freeze().columns if hasattr(estimator, "_freeze") else None
-    for column in steps.moving_columns(region):
-        if column in region.budget.choices:
-            continue
-        lower, upper = column_limits(region, column)
-        ends = np.array([[np.nanmin(lower)], [np.nanmax(upper)]])
-        found = [steps.breaks(column, *ends.ravel())]
-        for feature in steps.features_of(column):
-            if codes and len(inner := codes[feature].cuts) and steps.kind[feature] <= Kind.MONOTONE:
-                features, limits = np.full(len(inner), feature), np.tile(ends, len(inner))
-                found.append(steps.cuts(features, inner, limits)[1])
-        if len(merged := np.unique(np.concatenate(found))):
-            cuts[column] = merged
-    return cuts
+    numbers = [c for c in partition.columns if not region.listed[c] and not region.derived[c]]
+    cuts = {column: partition.pieces(column).last[:-1] for column in numbers}
+    return {column: ends for column, ends in cuts.items() if len(ends)}
+
+
+def _network_cuts(target: Target) -> tuple[np.ndarray, np.ndarray]:
+    """Return the feature and the value of each cut-point in a network's first layer."""
+    cuts: list[np.ndarray] = []
+    if target.differentiable is not None:
+        with suppress(UnsupportedModelError):
+            network = target.victim.members[0].description.scores
+            if isinstance(network, DenseNetwork):
+                cuts = [column.cuts for column in network.columns or ()]
+    return np.repeat(np.arange(len(cuts)), list(map(len, cuts)) or 0), np.concatenate([[], *cuts])
 
 
 def search_bins(cuts: dict[int, np.ndarray], target: Target) -> np.ndarray:
     """Move one column at a time to its most harmful bin, from the row and from random points."""
-    rng, movable = np.random.default_rng(target.seed), target.region.budget.movable
-    points, alive = target.region.values.copy(), np.arange(len(target))
+    rng, region = np.random.default_rng(target.seed), target.region
+    columns = np.flatnonzero(region.movable & ~region.derived)
+    points, margins = region.values.copy(), np.full(len(target), np.inf)
+    alive = np.arange(len(target))
     for attempt in range(_N_STARTS):
         part = target[alive]
-        climb = Climb(part, part.region.at(rng.random(len(movable))) if attempt else None)
-        for order in [rng.permutation(np.flatnonzero(movable)) for _ in range(_MAX_SWEEPS)]:
-            before = climb.margins.copy()
+        state = climb(part, part.region.at(rng.random(points.shape[1])) if attempt else None)
+        for order in [rng.permutation(columns) for _ in range(_MAX_SWEEPS)]:
+            before = state.margins.copy()
             for column in order:
-                climb.sweep(column, cuts.get(column, np.empty(0)))
-            if climb.is_over or (climb.margins == before).all():
+                state.sweep(column, cuts.get(column, np.empty(0)))
+            if state.is_over or (state.margins == before).all():
                 break
-        points[alive], alive = climb.points, alive[climb.active]
-        if climb.is_over:
+        is_better = np.ones(len(alive), dtype=bool)
+        is_better[state.active] = state.margins[state.active] <= margins[alive[state.active]]
+        points[alive[is_better]] = state.points[is_better]
+        margins[alive[is_better]], alive = state.margins[is_better], alive[state.active]
+        if state.is_over:
             break
     return points

@@ -37,7 +37,7 @@ class Climb:
         """
         if self.is_over:
             return
-        candidates = vary(self._region, self.points[self.active])
+        candidates = self._reachable(vary(self._region, self.points[self.active]))
         repeated = np.tile(self.active, len(candidates))
         margins = self.target.margins(candidates.reshape(len(repeated), -1), repeated)
         margins = margins.reshape(len(candidates), -1)
@@ -52,6 +52,9 @@ class Climb:
             self.active = np.setdiff1d(self.active, broken, assume_unique=True)
             self._region = self.target.region[self.active]
 
+    def _reachable(self, candidates: np.ndarray) -> np.ndarray:
+        return candidates  # in a box, cells that are each in their domain make a reachable row
+
     def sweep(self, column: int, cuts: np.ndarray = _NO_CUTS) -> None:
         """Try each choice of an `AnyOf` column; or both ends of a number, and the bins between.
 
@@ -59,25 +62,27 @@ class Climb:
         """
         region = self.target.region
         lower, upper = region.lower[:, column], region.upper[:, column]
-        if column in region.budget.choices:
-            wanted = region.budget.choices[column][:, None]
+        if (options := region.options(column)) is not None:
+            wanted = np.where(
+                region.allows(column, options).T, options[:, None], self.points[:, column]
+            )
         else:
             first, last = np.searchsorted(cuts, lower), np.searchsorted(cuts, upper)
             inner = first + np.arange(1, (last - first).max())[:, None]
-            ends = np.append(np.floor(cuts) if region.budget.integer[column] else cuts, np.inf)
-            wanted = np.vstack([lower, upper, ends.take(inner, mode="clip")])
-        wanted = np.clip(wanted, lower, upper)
+            ends = np.append(np.floor(cuts) if region.whole[column] else cuts, np.inf)
+            wanted = np.vstack([lower, upper, ends.take(inner, mode="clip")]).clip(lower, upper)
         for start in range(0, len(wanted), CANDIDATES_PER_CALL):
             cells = wanted[start : start + CANDIDATES_PER_CALL, self.active]
             self.attempt(partial(_write, column, cells))
 
     def search(self, n_queries: int, rng: np.random.Generator) -> np.ndarray:
         """Sweep the columns if that is affordable, then redraw sets of them. Return the points."""
-        budget = self.target.region.budget
-        cost = 2 * budget.movable.sum() + sum(len(c) - 2 for c in budget.choices.values())
-        if self.target.has_scores and cost <= _MOST_SPENT_ON_SWEEP * n_queries:
+        region = self.target.region
+        columns = np.flatnonzero(region.movable)
+        cost = sum(2 if (options := region.options(c)) is None else len(options) for c in columns)
+        if self.target.victim.has_scores and cost <= _MOST_SPENT_ON_SWEEP * n_queries:
             n_queries -= cost
-            for column in rng.permutation(np.flatnonzero(budget.movable)):
+            for column in rng.permutation(columns):
                 self.sweep(column)
         while n_queries > 0 and not self.is_over:
             self.attempt(partial(_redraw, rng, min(n_queries, CANDIDATES_PER_CALL)))
@@ -93,13 +98,13 @@ def _write(column: int, cells: np.ndarray, _: Region, points: np.ndarray) -> np.
 
 def _redraw(rng: np.random.Generator, count: int, region: Region, points: np.ndarray) -> np.ndarray:
     """Return `count` variants of the points, each with from one to all movable columns redrawn."""
-    movable = np.flatnonzero(region.budget.movable)
+    movable = np.flatnonzero(region.movable)
     candidates = np.repeat(points[None], count, axis=0)
     for candidate in candidates:
         size = min(int((len(movable) + 1) ** rng.random() * 1.5), len(movable))
         columns = rng.choice(movable, size, replace=False)
         shares = rng.random(points.shape[1:])
         at_limit = rng.random(points.shape[1:]) < _SHARE_AT_LIMITS
-        at_limit[list(region.budget.choices)] = False
+        at_limit[region.listed] = False
         candidate[:, columns] = region.at(np.where(at_limit, shares.round(), shares))[:, columns]
     return candidates

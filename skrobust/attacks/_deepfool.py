@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from skrobust._support import check_number
-from skrobust.attacks._gradient_base import Probe
 from skrobust.attacks._minimal import BaseMinimalAttack, open_slopes, switch_if_short
+from skrobust.attacks._probe import Probe
 from skrobust.attacks._target import Target
+from skrobust.threat import ThreatLike
 
 
 class DeepFool(BaseMinimalAttack):
@@ -34,6 +35,9 @@ class DeepFool(BaseMinimalAttack):
     gradient : {"straight_through", "masked"}, default="straight_through"
         What passes through bins. "masked" is the true gradient, zero, which hides every weakness
         of a binned model; it serves only to reproduce published figures.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     verbose : int, default=0
         Whether to show a progress bar.
 
@@ -59,12 +63,13 @@ class DeepFool(BaseMinimalAttack):
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = None,
+        threat: ThreatLike | None = None,
         *,
         n_steps: int = 50,
         overshoot: float = 0.02,
         n_candidates: int = 10,
         gradient: str = "straight_through",
+        threshold: float | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -73,10 +78,11 @@ class DeepFool(BaseMinimalAttack):
         self.overshoot = overshoot
         self.n_candidates = n_candidates
         self.gradient = gradient
+        self.threshold = threshold
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_steps", self.n_steps, low=1, integer=True)
         check_number("overshoot", self.overshoot)
         check_number("n_candidates", self.n_candidates, low=1, integer=True)
@@ -103,7 +109,9 @@ class DeepFool(BaseMinimalAttack):
         self, target: Target, probe: Probe, position: np.ndarray, excess: np.ndarray
     ) -> np.ndarray:
         region, rows = target.region, np.arange(len(target))
-        units = 1 if self._is_unbounded else region.upper - region.lower
+        units = (
+            1 if self._is_unbounded else np.where(region.derived, 0, region.upper - region.lower)
+        )
         nearest, moved = np.full(len(target), np.inf), position.copy()
         for rivals in probe.leads.argsort(axis=1)[:, :-1].T[: self.n_candidates]:
             gradient = probe.toward(rivals)

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from skrobust.attacks._gradient_base import BaseGradientAttack, Probe, switch_all
+from skrobust.attacks._gradient_base import BaseGradientAttack
+from skrobust.attacks._probe import Probe, switch_all
 from skrobust.attacks._target import Target
+from skrobust.threat import ThreatLike
 
 
 class FGSM(BaseGradientAttack):
@@ -13,7 +15,8 @@ class FGSM(BaseGradientAttack):
 
     Every number goes to the limit toward which the loss rises, and every `AnyOf` cell takes the
     value that raises it most, to first order. That is exact for a linear model of two classes, and
-    a quick, optimistic estimate for anything else. Misclassified rows are moved too.
+    a quick, optimistic estimate for anything else. Misclassified rows are moved too. Where the
+    threat limits the cells together, the moves that gain most for their cost are made.
 
     Parameters
     ----------
@@ -26,6 +29,9 @@ class FGSM(BaseGradientAttack):
     gradient : {"straight_through", "masked"}, default="straight_through"
         What passes through bins. "masked" is the true gradient, zero, which hides every weakness
         of a binned model; it serves only to reproduce published figures.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     verbose : int, default=0
         Whether to show a progress bar.
 
@@ -51,18 +57,23 @@ class FGSM(BaseGradientAttack):
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         *,
         gradient: str = "straight_through",
+        threshold: float | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.threat = threat
         self.gradient = gradient
+        self.threshold = threshold
         self.verbose = verbose
 
     def _descend(self, target: Target) -> np.ndarray:
         region = target.region
+        if not region.is_box:
+            targets, gains = Probe(target, region.values).best_moves()
+            return region.best_moves(gains, targets)
         gradient = Probe(target, region.values).toward()
         rises, falls = gradient.cells > 0, gradient.cells < 0
         corner = np.select([rises, falls], [region.upper, region.lower], region.values)

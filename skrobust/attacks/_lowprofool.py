@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from skrobust._support import check_number
 from skrobust._table import Table, encode_labels
-from skrobust.attacks._gradient_base import Probe
 from skrobust.attacks._minimal import BaseMinimalAttack, open_slopes, switch_if_short
+from skrobust.attacks._probe import Probe
 from skrobust.attacks._target import Target, chunks
+from skrobust.threat import ThreatLike
 
 _STRONGEST_PULL = 0.8  # of the penalty, as a share of the loss's, while a row is not flipped
 _GROWTH, _DECAY = 1.3, 0.7  # of the step, before and after a row's first flip
@@ -46,6 +48,9 @@ class LowProFool(BaseMinimalAttack):
     gradient : {"straight_through", "masked"}, default="straight_through"
         What passes through bins. "masked" is the true gradient, zero, which hides every weakness
         of a binned model; it serves only to reproduce published figures.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     verbose : int, default=0
         Whether to show a progress bar.
 
@@ -75,13 +80,14 @@ class LowProFool(BaseMinimalAttack):
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = None,
+        threat: ThreatLike | None = None,
         *,
         n_steps: int = 50,
         trade_off: float = 10.0,
         step_size: float = 0.1,
-        importances: Any = None,
+        importances: ArrayLike | None = None,
         gradient: str = "straight_through",
+        threshold: float | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -91,21 +97,22 @@ class LowProFool(BaseMinimalAttack):
         self.step_size = step_size
         self.importances = importances
         self.gradient = gradient
+        self.threshold = threshold
         self.verbose = verbose
 
     @property
-    def _needs_labels(self) -> bool:
+    def needs_labels(self) -> bool:
         return self.importances is None
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_steps", self.n_steps, low=1, integer=True)
         check_number("trade_off", self.trade_off)
         check_number("step_size", self.step_size, above_low=True)
         for importance in [] if self.importances is None else np.ravel(self.importances).tolist():
             check_number("Each of importances", importance)
 
-    def _reference_need(self) -> str:
+    def reference_need(self) -> str:
         return "LowProFool takes the columns' ranges and importances from reference data"
 
     def _learn(self, table: Table, y: Any) -> None:
@@ -130,7 +137,7 @@ class LowProFool(BaseMinimalAttack):
             probe = Probe(target, region.project(position) if iteration else position)
             broken, move = probe.is_broken, (probe.points - region.values) / self._ranges
             move[np.isnan(move)] = 0
-            move[:, list(region.budget.choices)] = 0
+            move[:, region.listed | region.derived] = 0
             sizes = np.linalg.norm(move * self.importances_, axis=1)
             better = broken & (sizes < least)
             found[alive[better]], least[better] = probe.points[better], sizes[better]

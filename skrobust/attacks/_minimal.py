@@ -7,7 +7,9 @@ import numpy as np
 
 from skrobust._table import Table
 from skrobust._victim import Gradient
-from skrobust.attacks._gradient_base import BaseGradientAttack, Probe
+from skrobust.attacks._gradient_base import BaseGradientAttack
+from skrobust.attacks._pgd import PGD
+from skrobust.attacks._probe import Probe
 from skrobust.attacks._target import Target
 from skrobust.threat import Region
 
@@ -18,7 +20,19 @@ _BISECTIONS = 12
 class BaseMinimalAttack(BaseGradientAttack):
     """A gradient attack that needs no threat, and leaves alone the rows that it cannot flip."""
 
+    can_push = False
     _may_be_unbounded = True
+
+    def propose(self, target: Target) -> np.ndarray:
+        points, region = super().propose(target), target.region
+        if region.is_box or target.differentiable is None:
+            return points
+        # Steps that ignore the couplings can end at a wall. Search within them, and draw back.
+        if len(rows := np.flatnonzero(~target.is_wrong(points))):
+            found = PGD(n_restarts=0).propose(part := target[rows])
+            is_broken = part.is_wrong(found)[:, None]
+            points[rows] = _drawn_back(part, np.where(is_broken, found, part.region.values))
+        return points
 
     def _learn(self, table: Table, y: Any) -> None:
         high, low = np.fmax.reduce(table.values), np.fmin.reduce(table.values)
@@ -29,8 +43,8 @@ class BaseMinimalAttack(BaseGradientAttack):
         clean, budget = target.region.values, target.region.budget
         budgets = [budget]
         if self._is_unbounded:
-            units = np.where(budget.movable, self._ranges if self._has_reference else 1.0, 0)
-            relative = np.full(len(units), not self._has_reference)
+            units = np.where(budget.movable, self._ranges if self.has_reference else 1.0, 0)
+            relative = np.full(len(units), not self.has_reference)
             budgets = [
                 replace(budget, down=r * units, up=r * units, relative=relative) for r in _RADII
             ]
@@ -42,13 +56,18 @@ class BaseMinimalAttack(BaseGradientAttack):
             found[alive[broken]], alive = points[broken], alive[~broken]
             if not len(alive):
                 break
-        near = clean.copy()
-        near[:, list(budget.choices)] = found[:, list(budget.choices)]
-        for _ in range(_BISECTIONS):
-            middle = target.region.project((near + found) / 2)
-            broken = target.is_wrong(middle)
-            found[broken], near[~broken] = middle[broken], middle[~broken]
-        return found
+        return _drawn_back(target, found)
+
+
+def _drawn_back(target: Target, found: np.ndarray) -> np.ndarray:
+    """Bisect in place between each counterexample and its row. Blanks and listed values stay."""
+    region = target.region
+    near = np.where(region.listed | np.isnan(found), found, region.values)
+    for _ in range(_BISECTIONS):
+        middle = region.project((near + found) / 2, start=found)
+        broken = target.is_wrong(middle)
+        found[broken], near[~broken] = middle[broken], middle[~broken]
+    return found
 
 
 def open_slopes(gradient: Gradient, position: np.ndarray, region: Region, units: Any) -> np.ndarray:
@@ -65,6 +84,7 @@ def switch_if_short(
     if not gradient.switches:
         return
     room = np.where(gradient.cells > 0, region.upper, region.lower) - probe.points
+    room[:, region.derived] = 0
     is_short = np.nansum(room * gradient.cells, axis=1) < gaps
     best = np.argmax([gains for _, gains in gradient.switches.values()], axis=0)
     for index, (column, (values, _)) in enumerate(gradient.switches.items()):

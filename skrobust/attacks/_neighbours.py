@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from skrobust.attacks._climb import CANDIDATES_PER_CALL, Climb
+from skrobust.attacks._climb import CANDIDATES_PER_CALL
+from skrobust.attacks._coupled import climb
 from skrobust.attacks._target import Target
 
 _MAX_GUIDES = 1000
@@ -12,6 +13,8 @@ _N_QUERIES = 200
 
 def search_toward_rivals(everyone: Target, target: Target) -> np.ndarray:
     """Pull each row toward its nearest guides: rows of `everyone` predicted as another class.
+
+    When a score is pushed, the guides are the rows whose score lies further that way.
 
     This gives a direction where the scores are flat, as those of nearest neighbours are.
     """
@@ -24,11 +27,18 @@ def search_toward_rivals(everyone: Target, target: Target) -> np.ndarray:
     distances = cdist(
         *(np.nan_to_num((part - origin) * weights) for part in (region.values, values))
     )
-    distances[target.labels[:, None] == target.victim.predict(values, guides.rows)] = np.inf
+    if target.push is None:
+        is_friend = target.labels[:, None] == target.victim.predict(values, guides.rows)
+    else:
+        position, method, raises = target.push
+        ours = target.victim.score(method, position, region.values, target.rows)
+        gaps = target.victim.score(method, position, values, guides.rows) - ours[:, None]
+        is_friend = np.where(raises[target.rows, None], gaps <= 0, gaps >= 0)
+    distances[is_friend] = np.inf
     nearest = distances.argsort(axis=1)[:, :CANDIDATES_PER_CALL]
 
-    climb = Climb(target)
-    climb.attempt(
-        lambda reach, _: np.array([reach.project(values[at]) for at in nearest[climb.active].T])
+    state = climb(target)
+    state.attempt(
+        lambda reach, _: np.array([reach.project(values[at]) for at in nearest[state.active].T])
     )
-    return climb.search(_N_QUERIES, rng)
+    return state.search(_N_QUERIES, rng)

@@ -13,8 +13,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from skrobust._table import Schema, Table
-from skrobust._victim import Victim, is_skorch, unwrap
+from skrobust._table import Schema, Table, read_labels
+from skrobust._victim import Victim, as_classifier, copy_of, is_skorch, unwrap
 
 _QUESTIONS = ("predict", "predict_proba", "decision_function")
 
@@ -51,13 +51,14 @@ def is_fitted(model: Any) -> bool:
     return True
 
 
-def open_victim(model: Any, table: Table, y: Any) -> Victim:
+def open_victim(model: Any, table: Table, y: Any, threshold: float | None = None) -> Victim:
     require_classifier(model)
     if not is_fitted(model):
         check_is_fitted(model)
-    if not hasattr(model, "predict") or not hasattr(unwrap(model)[1], "classes_"):
+    answers = as_classifier(model)
+    if not hasattr(answers, "predict") or not hasattr(unwrap(answers)[1], "classes_"):
         model = _Completed(model, table.source, y)
-    victim = Victim.of(model, table)
+    victim = Victim.of(model, table, threshold)
     if takes_only_float32(victim):
         return replace(victim, model=_InFloat32(victim.model))
     return victim
@@ -86,11 +87,21 @@ class _Completed:
         self._model = model
         if hasattr(model, "predict") and not hasattr(model, "classes_"):
             # Its scores are of no use: nothing tells which belongs to which label.
-            self.classes_ = np.union1d(model.predict(X), model.predict(X) if y is None else y)
+            answers = np.asarray(model.predict(copy_of(X)))
+            is_scored = answers.dtype.kind == "f" and (answers % 1 != 0).any()
+            if is_scored or answers.size != len(X):
+                raise TypeError(
+                    f"The predict of {type(model).__name__} must give one label for each row, but "
+                    f"gives scores, such as {answers[:1].tolist()[0]!r}. Wrap it in a classifier "
+                    "with predict and classes_."
+                )
+            self.classes_ = np.union1d(answers, answers if y is None else read_labels(y, X))
             self.predict = model.predict
             return
         self.predict_proba = model.predict_proba
         self.classes_ = np.asarray(
-            model.classes_ if hasattr(model, "classes_") else range(model.predict_proba(X).shape[1])
+            model.classes_
+            if hasattr(model, "classes_")
+            else range(model.predict_proba(copy_of(X)).shape[1])
         )
         self.predict = lambda X: self.classes_[model.predict_proba(X).argmax(axis=1)]

@@ -4,9 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from skrobust._support import check_number
-from skrobust.attacks._gradient_base import BaseGradientAttack, Probe, switch_all
+from skrobust._support import RandomStateLike, check_number
+from skrobust._table import differs
+from skrobust.attacks._gradient_base import BaseGradientAttack
+from skrobust.attacks._probe import Probe, switch_all
 from skrobust.attacks._target import Target
+from skrobust.threat import ThreatLike
 
 
 class PGD(BaseGradientAttack):
@@ -15,6 +18,9 @@ class PGD(BaseGradientAttack):
     The first run starts at the clean row and raises the cross-entropy. Each restart begins at a
     random point and aims at one rival class, the likeliest first. A row stops as soon as it is
     misclassified; one that never is comes back at its most harmful point.
+
+    Where the threat couples the cells, a step goes toward the reachable point that is best to
+    first order, as in the method of Frank and Wolfe.
 
     Parameters
     ----------
@@ -33,6 +39,9 @@ class PGD(BaseGradientAttack):
     gradient : {"straight_through", "masked"}, default="straight_through"
         What passes through bins. "masked" is the true gradient, zero, which hides every weakness
         of a binned model; it serves only to reproduce published figures.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     random_state : int, RandomState or None, default=None
     verbose : int, default=0
         Whether to show a progress bar.
@@ -59,13 +68,14 @@ class PGD(BaseGradientAttack):
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         *,
         n_steps: int = 20,
         step_size: float = 0.25,
         n_restarts: int = 2,
         gradient: str = "straight_through",
-        random_state: Any = None,
+        threshold: float | None = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -75,10 +85,11 @@ class PGD(BaseGradientAttack):
         self.n_restarts = n_restarts
         self.gradient = gradient
         self.random_state = random_state
+        self.threshold = threshold
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_steps", self.n_steps, low=1, integer=True)
         check_number("step_size", self.step_size, above_low=True)
         check_number("n_restarts", self.n_restarts, integer=True)
@@ -94,7 +105,8 @@ class PGD(BaseGradientAttack):
             part = target[alive]
             start = part.region.at(rng.random(best.shape[1:])) if run else part.region.values
             aim = rivals[alive, (run - 1) % rivals.shape[1]] if run else None
-            points, reached = self._run(part, start, aim)
+            follow = self._run if part.region.is_box else self._run_coupled
+            points, reached = follow(part, start, aim)
             better = reached < margins[alive]
             best[alive[better]], margins[alive[better]] = points[better], reached[better]
         return best
@@ -107,7 +119,7 @@ class PGD(BaseGradientAttack):
         alive, region, before = np.arange(len(target)), target.region, position
         lower, upper = region.lower, region.upper
         steps = self.step_size * np.maximum(upper - region.values, region.values - lower)
-        has_integers = region.budget.integer.any()
+        has_integers = region.whole.any()
         for iteration in range(self.n_steps + 1):
             # The position keeps its fractions, or short steps would never move a whole number.
             probe = Probe(target, target.region.project(position) if has_integers else position)
@@ -129,4 +141,29 @@ class PGD(BaseGradientAttack):
                 alive, position, before, steps, lower, upper = (
                     array[goes_on] for array in (alive, position, before, steps, lower, upper)
                 )
+        return best, margins
+
+    def _run_coupled(
+        self, target: Target, position: np.ndarray, rivals: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Do the same by Frank-Wolfe steps. The first and every fourth go the whole way."""
+        best, margins, alive = position.copy(), np.full(len(target), np.inf), np.arange(len(target))
+        for iteration in range(self.n_steps + 1):
+            probe, region = Probe(target, position), target.region
+            better = probe.margins < margins[alive]
+            best[alive[better]], margins[alive[better]] = position[better], probe.margins[better]
+            if iteration == self.n_steps or target.is_late:
+                break
+            targets, gains = probe.best_moves(None if rivals is None else rivals[alive])
+            moved = region.best_moves(gains, targets, position)
+            if iteration % 4:
+                between = position + min(self.step_size, 1) * (moved - position)
+                is_partial = np.isfinite(between) & ~region.listed
+                moved = region.project(np.where(is_partial, between, moved), gains, position)
+            goes_on = ~probe.is_broken & (
+                differs(moved, position).any(axis=1) | bool(iteration % 4)
+            )
+            if not goes_on.any():
+                break
+            target, alive, position = target[goes_on], alive[goes_on], moved[goes_on]
         return best, margins

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from skrobust._support import check_number
+from skrobust._support import RandomStateLike, check_number
 from skrobust.attacks._base import BaseAttack
-from skrobust.attacks._climb import Climb
+from skrobust.attacks._coupled import climb
 from skrobust.attacks._target import Target
+from skrobust.threat import ThreatLike
 
 
 class RandomSearch(BaseAttack):
@@ -16,6 +17,7 @@ class RandomSearch(BaseAttack):
     It first tries the limits of one column after another, then redraws random sets of columns.
     A change is kept unless it raises the lead of the true class, which is read from
     ``decision_function`` or ``predict_proba``. With ``predict`` alone the search is a random walk.
+    Under a threat that couples the columns, it weighs each column's moves against their costs.
     A row stops as soon as it is misclassified.
 
     Parameters
@@ -27,6 +29,9 @@ class RandomSearch(BaseAttack):
         What the attacker may do.
     n_queries : int, default=300
         The most variants tried per row.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     random_state : int, RandomState or None, default=None
     verbose : int, default=0
         Whether to show a progress bar.
@@ -53,21 +58,23 @@ class RandomSearch(BaseAttack):
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         *,
         n_queries: int = 300,
-        random_state: Any = None,
+        threshold: float | None = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
         self.threat = threat
         self.n_queries = n_queries
         self.random_state = random_state
+        self.threshold = threshold
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("n_queries", self.n_queries, low=1, integer=True)
 
-    def _propose(self, target: Target) -> np.ndarray:
-        return Climb(target).search(self.n_queries, np.random.default_rng(target.seed))
+    def propose(self, target: Target) -> np.ndarray:
+        return climb(target).search(self.n_queries, np.random.default_rng(target.seed))

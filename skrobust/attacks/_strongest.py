@@ -1,27 +1,18 @@
 """Proofs first, then every search that suits the model."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from skrobust._support import Clock, check_n_jobs, check_number
-from skrobust._victim import Differentiable, NoGradientError, UnsupportedModelError, is_skorch
+from skrobust._support import Clock, RandomStateLike, check_n_jobs, check_number
+from skrobust._victim import UnsafeModelError, UnsupportedModelError
 from skrobust.attacks._base import BaseAttack
-from skrobust.attacks._bins import cut_points, search_bins
-from skrobust.attacks._climb import Climb
-from skrobust.attacks._deepfool import DeepFool
-from skrobust.attacks._neighbours import search_toward_rivals
-from skrobust.attacks._pgd import PGD
+from skrobust.attacks._search import run_stages
 from skrobust.attacks._target import Target
-from skrobust.certify import certify
-
-Stage = Callable[[Target], np.ndarray]
+from skrobust.certify import Problem, prove
+from skrobust.threat import ThreatLike
 
 
 class StrongestAttack(BaseAttack):
@@ -44,6 +35,9 @@ class StrongestAttack(BaseAttack):
         if time runs out before every search is done.
     n_jobs : int, default=None
         The number of threads for proofs. None means 1, and -1 all processors.
+    threshold : float, default=None
+        With two classes, a row counts as the second when its probability is at least this. None
+        means the model's own ``predict``.
     random_state : int, RandomState or None, default=None
     verbose : int, default=0
         Whether to show a progress bar.
@@ -67,16 +61,15 @@ class StrongestAttack(BaseAttack):
     True
     """
 
-    _certifies = True  # off for callers that have run certify themselves
-
     def __init__(
         self,
         estimator: Any = None,
-        threat: Any = 0.1,
+        threat: ThreatLike = 0.1,
         *,
         time_limit: float | None = 60.0,
         n_jobs: int | None = None,
-        random_state: Any = None,
+        threshold: float | None = None,
+        random_state: RandomStateLike = None,
         verbose: int = 0,
     ) -> None:
         self.estimator = estimator
@@ -84,82 +77,44 @@ class StrongestAttack(BaseAttack):
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.threshold = threshold
         self.verbose = verbose
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number("time_limit", self.time_limit, optional=True)
         check_n_jobs(self.n_jobs)
 
-    def _search(self, target: Target) -> np.ndarray:
+    def propose(self, target: Target) -> np.ndarray:
+        """Return the most harmful points that the searches alone find."""
+        return run_stages(target, target.region.values, target.region.attacked).points
+
+    def _search(self, problem: Problem, target: Target) -> np.ndarray:
         target = replace(target, clock=Clock(self.time_limit))
-        points, is_open = self._prove(target)
-        if not is_open.any():
-            return points
-        with suppress(NoGradientError, UnsupportedModelError):
-            target = replace(target, differentiable=Differentiable(target.victim, target.region))
-        stages = list(_stages(target))
-        progress = tqdm(stages, "StrongestAttack", leave=None, disable=not self.verbose)
-        for index, stage in enumerate(progress):
-            for part in target.chunks(np.flatnonzero(is_open)):
-                if target.is_late:
-                    break
-                chunk = replace(target[part], seed=target.seed + index)
-                found = chunk.region.project(stage(chunk))
-                broken = chunk.is_wrong(found)
-                points[part[broken]], is_open[part[broken]] = found[broken], False
-        if target.is_late and is_open.any():
+        points, is_open = target.region.values, target.region.attacked
+        try:
+            points, is_open = self._prove(problem, target)
+        except UnsafeModelError:
+            raise
+        except UnsupportedModelError:
+            pass
+        found = run_stages(target, points, is_open, self.verbose)
+        if found.is_cut_short:
             warnings.warn(
-                f"StrongestAttack reached time_limit={self.time_limit} with {is_open.sum()} rows "
-                "not fully searched. With more time it may break more of them.",
+                f"StrongestAttack reached time_limit={self.time_limit} with "
+                f"{np.sum(is_open & ~found.broken)} rows not fully searched. With more time it may "
+                "do more harm to them.",
                 stacklevel=2,
             )
-        return points
+        return found.points
 
-    def _prove(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
-        """Return the counterexamples known without a search, and which rows are still open."""
-        if self._certifies and not is_skorch(target.victim.estimator):
-            with suppress(UnsupportedModelError):
-                return self._certify(target)
-        points, is_open = np.array(target.region.values, order="C"), target.region.attacked.copy()
-        for part in target.chunks(np.flatnonzero(is_open)):
-            is_open[part] = ~target.is_wrong(points[part], part)
-        return points, is_open
-
-    def _certify(self, target: Target) -> tuple[np.ndarray, np.ndarray]:
-        victim, region = target.victim, target.region
-        classes = victim.classes[np.unique(target.labels[region.attacked])].tolist()
-        certificate = certify(
-            victim.model,
-            victim.table.source,
-            victim.classes[target.labels],
-            replace(region.budget, attacked_classes=tuple(classes)),
-            time_limit=None if self.time_limit is None else self.time_limit / 2,
-            n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        )
-        points = np.array(victim.table.schema.encode(certificate.X_adv), order="C")
-        points[~region.attacked] = region.values[~region.attacked]
-        return points, certificate.undecided & region.attacked
-
-
-def _stages(target: Target) -> Iterator[Stage]:
-    has_gradients = target.differentiable is not None
-    if has_gradients:
-        yield PGD(n_restarts=0)._descend
-        yield DeepFool(threat=0, n_steps=20, n_candidates=3)._descend
-        yield PGD(n_restarts=min(max(len(target.victim.classes) - 1, 4), 9))._descend
-    if cuts := cut_points(target):
-        yield partial(search_bins, cuts)
-    yield partial(_search_from, False)
-    if has_gradients:
-        yield PGD(n_steps=100, step_size=0.05, n_restarts=3)._descend
-    yield partial(search_toward_rivals, target)
-    yield from [partial(_search_from, True)] * (1 if has_gradients and not cuts else 4)
-
-
-def _search_from(random_start: bool, target: Target) -> np.ndarray:
-    rng, region = np.random.default_rng(target.seed), target.region
-    start = region.at(rng.random(region.values.shape[1:])) if random_start else None
-    n_queries = int(np.clip(8 * region.budget.movable.sum(), 200, 2400))
-    return Climb(target, start).search(n_queries, rng)
+    def _prove(self, problem: Problem, target: Target) -> tuple[np.ndarray, np.ndarray]:
+        """Return the worst points that are known without a search, and the rows that need one."""
+        clock, region = target.clock.share(0.5), target.region
+        if target.push is None:
+            proof = prove(problem, clock, self.n_jobs, self.verbose)
+            points, is_open = proof.points, proof.undecided
+        else:
+            points, is_open = region.values, region.attacked
+        points = np.where(region.attacked[:, None], points, region.values)
+        return points, is_open & region.attacked

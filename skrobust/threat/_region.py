@@ -14,7 +14,7 @@ from skrobust.threat._limits import Limit, count_limit
 from skrobust.threat._narrowing import Window, narrow
 from skrobust.threat._relations import append_derived
 from skrobust.threat._repair import keep_relations
-from skrobust.threat._spending import keep_limits, spend_best
+from skrobust.threat._spending import affords, keep_limits, spend_best
 
 # In `at`, the middle of the shares stands for the blank, so that 0 and 1 remain the two ends.
 _BLANK_SHARE = 0.2
@@ -193,6 +193,12 @@ class Region:
         self.budget.relations._replace(constraints=()).follow(self.clean, points)
         return points
 
+    @property
+    def constrained(self) -> list[list[int]]:
+        """Per constraint, the base columns behind it."""
+        relations = self.budget.relations
+        return [relations.behind(constraint.inputs) for constraint in relations.constraints]
+
     def broken_inputs(self, points: np.ndarray) -> np.ndarray:
         """Mark the base cells behind each formula that a point violates or leaves undefined."""
         relations, marked = self.budget.relations, np.zeros(points.shape, dtype=bool)
@@ -241,6 +247,10 @@ class Region:
         values, clean = (np.where(derived, start, rows) for rows in (self.values, self.clean))
         window = Window(clean, self.cells, self.is_empty)
         return replace(self, budget=budget, values=values, window=window)
+
+    def without_limits(self) -> Self:
+        """Drop the limits. Relations stay, and each cell has its whole domain again."""
+        return self._under(replace(self.budget, limits=()))
 
     def hull(self) -> Self:
         """Drop limits and relations: each cell moves on its own, from `lower` to `upper`."""
@@ -328,16 +338,24 @@ class Region:
             )
         return points
 
-    def project(self, proposals: np.ndarray, priority: np.ndarray | None = None) -> np.ndarray:
+    def project(
+        self,
+        proposals: np.ndarray,
+        priority: np.ndarray | None = None,
+        start: np.ndarray | None = None,
+    ) -> np.ndarray:
         """Return reachable rows near `proposals`: in a box, the nearest.
 
         Where a limit cannot pay for all changes, the cells of greatest `priority` are kept. By
-        default those are the ones that go furthest in their domain.
+        default those are the ones that go furthest in their domain. Cells that break a relation
+        are drawn back toward the reachable points `start`; by default, toward `values`.
         """
         points = self.into_domains(proposals)
         if self.limits:
             points = keep_limits(self, points, priority)
-        return keep_relations(self, points) if self.has_relations else points
+        if not self.has_relations:
+            return points
+        return keep_relations(self, points, self.values if start is None else start)
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Tell for each row whether its point is reachable."""
@@ -401,14 +419,18 @@ class Region:
         shares = rng.random(self.values.shape)
         return self.at(shares, rng.random(shares.shape) if self.limits else None)
 
-    def best_moves(self, gains: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def best_moves(
+        self, gains: np.ndarray, targets: np.ndarray, start: np.ndarray | None = None
+    ) -> np.ndarray:
         """Return reachable rows with a large sum of `gains`, each for moving a cell to its target.
 
         A part of a numeric move is taken to gain in proportion. The choice is the best one under
-        a count of changes or a norm alone, and greedy otherwise.
+        a count of changes or a norm alone, and greedy otherwise. `start` is that of `project`.
         """
-        targets = np.where(gains > 0, self.into_domains(targets), self.values)
-        return self.project(spend_best(self, gains, targets) if self.limits else targets, gains)
+        points = np.where(gains > 0, self.into_domains(targets), self.values)
+        if len(dear := np.flatnonzero(~np.broadcast_to(affords(self, points), len(self)))):
+            points[dear] = spend_best(self[dear], gains[dear], points[dear])
+        return self.project(points, gains, start)
 
     def storable(self, points: np.ndarray, dtypes: list[np.dtype]) -> np.ndarray:
         """Move reachable `points` to reachable neighbours that integer and float32 columns hold.
@@ -417,7 +439,7 @@ class Region:
         usually stays adversarial. Callers check that it does, and otherwise keep the exact point,
         for which `Table.restore` widens the column.
         """
-        points = points.copy()
+        outward, inward = points.copy(), points.copy()
         for dtype in set(dtypes) - {np.dtype(np.float64)}:
             columns = [index for index, other in enumerate(dtypes) if other == dtype]
             wanted, own = points[:, columns], self.values[:, columns]
@@ -427,8 +449,12 @@ class Region:
                 above <= self.upper[:, columns],
             )
             goes_up = np.where(wanted > own, above_fits, ~below_fits)
-            points[:, columns] = np.where(goes_up, above, below)
-        return self.project(points)
+            outward[:, columns] = np.where(goes_up, above, below)
+            inward[:, columns] = np.where(wanted > own, below, above)
+        if self.limits or self.has_relations:
+            fits = self.contains(self.follow(outward))
+            outward = np.where(fits[:, None], outward, inward)
+        return self.project(outward)
 
 
 def _neighbours(values: np.ndarray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:

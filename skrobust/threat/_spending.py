@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # Rounding can leave a shortened move just too dear. It is then shortened by these factors in turn.
 _RETREATS = (1, 1 - 1e-12, 1 - 1e-9, 1 - 1e-4, 0.5, 0)
-_BISECTIONS = 40
+_BISECTIONS = 28
 
 
 def partway(region: "Region", start: np.ndarray, end: np.ndarray, share: Any) -> np.ndarray:
@@ -32,7 +32,7 @@ def is_divisible(region: "Region", start: np.ndarray, end: np.ndarray) -> np.nda
 
 def keep_limits(region: "Region", points: np.ndarray, priority: np.ndarray | None) -> np.ndarray:
     """Make `points` affordable in place: drop the least wanted changes, then shorten the rest."""
-    rows = np.flatnonzero(~_affords(region, points))
+    rows = np.flatnonzero(~affords(region, points))
     if not len(rows):
         return points
     part, wanted = region[rows], points[rows]
@@ -77,8 +77,9 @@ def spend_best(region: "Region", gains: np.ndarray, targets: np.ndarray) -> np.n
     return targets
 
 
-def _affords(region: "Region", points: np.ndarray) -> np.ndarray:
-    return np.logical_and.reduce([limit.affords(region.clean, points) for limit in region.limits])
+def affords(region: "Region", points: np.ndarray) -> np.ndarray:
+    fits = [limit.affords(region.clean, points) for limit in region.limits]
+    return np.logical_and.reduce(fits, initial=True)
 
 
 def _rooms(region: "Region") -> list[np.ndarray]:
@@ -141,7 +142,7 @@ def _shortened(region: "Region", points: np.ndarray) -> np.ndarray:
     for retreat in _RETREATS:
         part = region[rows]
         tried = partway(part, part.values, points[rows], shares[rows] * retreat)
-        fits = _affords(part, tried)
+        fits = affords(part, tried)
         found[rows[fits]], rows = tried[fits], rows[~fits]
         if not len(rows):
             break

@@ -10,6 +10,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, minmax_scale
 
+from skrobust.attacks import BaseAttack, StrongestAttack
 from skrobust.threat import Absolute, AnyOf, Relative, ThreatModel
 
 CREDIT = ThreatModel(
@@ -24,6 +25,10 @@ CREDIT = ThreatModel(
         "owner": AnyOf(),
     },
 )
+
+
+class WithoutProofs(BaseAttack):
+    propose = StrongestAttack.propose
 
 
 def loan_pipeline(*last_steps):

@@ -40,7 +40,10 @@ def linear(blobs):
 
 
 def test_every_attack_is_listed():
-    assert {type(attack).__name__ for attack in ATTACKS} == set(attacks.__all__)
+    assert {type(attack).__name__ for attack in ATTACKS} == {*attacks.__all__} - {
+        "BaseAttack",
+        "Target",
+    }
 
 
 def test_harms_the_model_within_the_threat(make, blobs, mlp):
@@ -158,10 +161,10 @@ def test_a_row_does_not_depend_on_its_batch(make, blobs, linear):
 
 def test_one_reference_serves_many_victims(make, blobs, linear):
     X, y = blobs
-    attack = make(None)._fit_reference(X, y)
+    attack = make(None).fit_reference(X, y)
     for model in [linear, LogisticRegression().fit(X, y)]:
         expected = make(model).fit(X, y).transform(X[:40], y[:40])
-        np.testing.assert_array_equal(attack._attack(model, X[:40], y[:40]), expected)
+        np.testing.assert_array_equal(attack.attack(model, X[:40], y[:40]), expected)
 
 
 def test_set_output_and_feature_names(make, blobs):

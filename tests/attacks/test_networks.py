@@ -19,7 +19,7 @@ from skrobust.neural_network import (
     ThermometerClassifier,
 )
 from skrobust.threat import Absolute, ThreatModel
-from tests.attacks.conftest import CREDIT, survivors
+from tests.attacks.conftest import CREDIT, WithoutProofs, survivors
 
 QUICK = {"hidden_layer_sizes": (16,), "max_epochs": 15, "learning_rate": 0.02, "random_state": 0}
 
@@ -77,8 +77,7 @@ def test_strongest_attack_on_bins_equals_brute_force(blobs, kind, certifies):
             model[-1]._pinned(model[0].transform(X)).predict(model[0].transform(X + move)) == y
         )
     threat = ThreatModel(0, features=dict.fromkeys(range(4), Absolute(1, integer=True)))
-    attack = StrongestAttack(model, threat, random_state=0)
-    attack._certifies = certifies
+    attack = (StrongestAttack if certifies else WithoutProofs)(model, threat, random_state=0)
     X_adv = model[0].transform(attack.fit_transform(X, y))
     found = model[-1]._pinned(model[0].transform(X)).predict(X_adv) == y
     np.testing.assert_array_equal(found, robust)

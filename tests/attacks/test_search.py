@@ -18,11 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skrobust.attacks import PGD, RandomSearch, StrongestAttack
 from skrobust.certify import certify
 from skrobust.threat import Absolute, ThreatModel
-from tests.attacks.conftest import CREDIT, loan_pipeline, survivors
-
-
-class WithoutProofs(StrongestAttack):
-    _certifies = False
+from tests.attacks.conftest import CREDIT, WithoutProofs, loan_pipeline, survivors
 
 
 @pytest.mark.parametrize("methods", [["predict"], ["predict_proba"], ["predict_proba", "classes_"]])

@@ -1,0 +1,148 @@
+"""A differentiable model at one point for each row: its margins, and the way to lower them."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit, logsumexp, softmax
+
+from skrobust._table import differs
+from skrobust._victim import Differentiable, Gradient, UnsupportedModelError, Victim
+from skrobust.attacks._target import Target, leads
+
+_FARTHEST_CUTOFF = 1e6
+_DIFFERENCE_STEP = 1e-6
+
+
+def with_gradients(target: Target, straight_through: bool = True) -> Target:
+    """Raise `NoGradientError` for a model without gradients, or refuse an opaque step."""
+    found = Differentiable(target.victim, target.region, straight_through)
+    return replace(target, differentiable=found, cutoff=_cutoff(target.victim))
+
+
+def _cutoff(victim: Victim) -> float:
+    """Return the lead of the second class's logit at which that class is chosen."""
+    if victim.threshold is None and victim.model is victim.estimator:
+        return 0.0
+    with suppress(UnsupportedModelError):
+        if victim.cutoff is not None:
+            return float(np.clip(victim.cutoff, -_FARTHEST_CUTOFF, _FARTHEST_CUTOFF).mean())
+    return 0.0 if victim.threshold is None else float(logit(victim.threshold))
+
+
+class Probe:
+    """The model at one reachable point for each of a target's rows.
+
+    Attributes
+    ----------
+    points : ndarray
+    leads : ndarray of shape (n_rows, n_classes)
+        By how much the label's logit leads each class's, counted from the cut-off if there is one.
+    margins : ndarray
+        The least of them. When a score is pushed, its logit, with the sign that is to fall.
+    slack : ndarray
+        How negative a margin must be to survive the model's own, differently rounded, arithmetic.
+    """
+
+    def __init__(self, target: Target, points: np.ndarray) -> None:
+        assert target.differentiable is not None
+        self._target, self._own = target, (np.arange(len(points)), target.labels)
+        self._evaluation = target.differentiable(points, target.rows, target.region)
+        logits = self._evaluation.logits
+        self.points = points
+        self.leads = leads(logits - [0, target.cutoff] if target.cutoff else logits, target.labels)
+        precision = max(30 * target.differentiable.resolution, 1e-10)
+        self.slack = precision * (1 + np.abs(logits[self._own]))
+        if target.push is None:
+            self.margins = self.leads.min(axis=1)
+        else:
+            self.margins, self._push_weights = _pushed(target, logits)
+            self.slack[:] = np.inf  # no row is ever done
+
+    @property
+    def is_broken(self) -> np.ndarray:
+        return self.margins < -self.slack
+
+    def toward(self, rivals: np.ndarray | None = None) -> Gradient:
+        """Return the gradient of each row's rival's logit less its label's, or of a pushed score.
+
+        Without `rivals`, all count by their probability. That is the direction in which
+        cross-entropy rises, and unlike its gradient it does not underflow for a confident row.
+        """
+        gradient = self._evaluation.gradient(self._weights(rivals))
+        return self._through_formulas(gradient) if self._target.region.derived.any() else gradient
+
+    def best_moves(self, rivals: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Return each cell's most rewarding value, and its gain over the clean value.
+
+        Numbers are judged to first order. A blank or a listed value has no slope, and is tried.
+        """
+        region, gradient = self._target.region, self.toward(rivals)
+        clean, rises, falls = region.values, gradient.cells > 0, gradient.cells < 0
+        targets = switch_all(
+            np.select([rises, falls], [region.upper, region.lower], clean), gradient
+        )
+        gains = np.nan_to_num(gradient.cells * (targets - clean))
+        may_blank, weights = region.erasable & ~region.derived, self._weights(rivals)
+
+        def reward(column: int, cells: np.ndarray) -> np.ndarray:
+            points = self.points.copy()
+            points[:, column] = cells
+            points = region.without_limits().project(points, start=self.points)
+            return (Probe(self._target, points)._evaluation.logits * weights).sum(axis=1)
+
+        for column in np.flatnonzero(may_blank.any(axis=0) | (region.listed & ~region.derived)):
+            unmoved = reward(column, clean[:, column])
+            if region.listed[column]:
+                gains[:, column] = reward(column, targets[:, column]) - unmoved
+            if may_blank[:, column].any():
+                gain = reward(column, np.full(len(clean), np.nan)) - unmoved
+                is_better = may_blank[:, column] & (gain > gains[:, column])
+                targets[is_better, column], gains[is_better, column] = np.nan, gain[is_better]
+        return targets, np.where(differs(targets, clean), gains, 0)
+
+    def _weights(self, rivals: np.ndarray | None) -> np.ndarray:
+        if self._target.push is not None:
+            return self._push_weights
+        if rivals is None:
+            weights = np.exp(self.margins[:, None] - self.leads)
+            weights /= weights.sum(axis=1, keepdims=True)
+        else:
+            weights = np.zeros(self.leads.shape)
+            weights[self._own[0], rivals] = 1
+        weights[self._own] = -1
+        return weights
+
+    def _through_formulas(self, gradient: Gradient) -> Gradient:
+        """Pass the slopes of derived cells on to their inputs, by the chain rule."""
+        region, derived = self._target.region, np.flatnonzero(self._target.region.derived)
+        cells = np.where(region.derived, 0, gradient.cells)
+        inputs = np.unique(np.concatenate([region.inputs_of(column) for column in derived]))
+        for column in inputs[region.movable[inputs] & ~region.listed[inputs]]:
+            size = np.abs(self.points[:, column])
+            step = np.zeros(self.points.shape)
+            step[:, column] = _DIFFERENCE_STEP * np.where(size > 0, size, 1)
+            rise = region.follow(self.points + step) - region.follow(self.points - step)
+            slopes = np.nan_to_num(rise[:, derived] / (2 * step[:, [column]]))
+            cells[:, column] += (slopes * gradient.cells[:, derived]).sum(axis=1)
+        switches = {c: found for c, found in gradient.switches.items() if not region.derived[c]}
+        return Gradient(cells, switches)
+
+
+def _pushed(target: Target, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the margins of a pushed score, and the weights on the logits that lower them."""
+    assert target.push is not None
+    position, method, raises = target.push
+    is_pushed, signs = np.arange(logits.shape[1]) == position, 2.0 * raises[target.rows] - 1
+    score, weights = logits[:, position], np.broadcast_to(1.0 * is_pushed, logits.shape)
+    if method == "predict_proba" or logits.shape[1] == 2:
+        others = np.where(is_pushed, -np.inf, logits)
+        score, weights = score - logsumexp(others, axis=1), weights - softmax(others, axis=1)
+    return -signs * score, signs[:, None] * weights
+
+
+def switch_all(points: np.ndarray, gradient: Gradient) -> np.ndarray:
+    """Write every `AnyOf` cell's most rewarding value into `points`."""
+    for column, (values, _) in gradient.switches.items():
+        points[:, column] = values
+    return points
