@@ -18,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, minmax_scale
 
 from benchmarks._common import made_up, run, seconds
+from benchmarks._tables import THREAT, auc_and_proof, splits, with_mean
 from skrobust import ThreatModel
 from skrobust.certify import certify
 from skrobust.datasets import load_dataset, load_dlayers_task, load_tree_task
@@ -55,11 +56,6 @@ def network(options, kind, **params):
     return kind(random_state=0, **params, **({"max_epochs": 2} if options.tiny else {}))
 
 
-def with_mean(rows):
-    rows = list(rows)
-    return [*rows, {"data": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}]
-
-
 def halves(X, y, most=4000):
     size = min(len(y) // 2, most)
     return train_test_split(X, y, train_size=size, test_size=size, stratify=y, random_state=0)
@@ -94,7 +90,7 @@ def accuracy(options):
             table = load_dataset(name, data_dir=options.data_dir)
             X, y = table.data, table.target
         X, X_other, y, y_other = halves(pd.DataFrame(X), y, 3000)
-        row = {"data": name}
+        row = {"task": name}
         for label, model in models.items():
             first = clone(model).fit(X, y).score(X_other, y_other)
             row[label] = (first + clone(model).fit(X_other, y_other).score(X, y)) / 2
@@ -132,7 +128,7 @@ def drift(options):
         polynomial = PolynomialDrift().fit_transform(X_test)
         affine = AffineDrift(1.5, 0.1).fit_transform(X_test)
         return {
-            "data": name,
+            "task": name,
             "clean": clean,
             "no drift": clean - score("auto", X_test),
             "polynomial": clean - score("auto", polynomial),
@@ -165,7 +161,22 @@ def certified(options):
                 proof = certify(model, X[test], y[test], threat, time_limit=limit)
                 folds.append([model.score(X[test], y[test]), proof.lower, proof.upper])
             figures = zip(["clean", "proven", "unbroken"], np.mean(folds, axis=0), strict=True)
-            yield {"data": name, "model": kind.__name__, **dict(figures), "target": target}
+            yield {"task": name, "model": kind.__name__, **dict(figures), "target": target}
+
+
+def tables(options):
+    """Certified D1 at its defaults. Targets: AUC 0.895, proven 0.825, at most 4 plain D1 fits."""
+    D1Classifier(max_epochs=1).fit(*made_up())
+
+    def measured(split):
+        def fit_seconds(model):
+            return seconds(partial(model.fit, split.X_train, split.y_train), 1)
+
+        model = network(options, D1Classifier, training="certified", threat=THREAT)
+        ratio = fit_seconds(model) / fit_seconds(network(options, D1Classifier))
+        return {"task": split.name, **auc_and_proof(model, split), "of a plain fit": ratio}
+
+    return with_mean(map(measured, splits(options)))
 
 
 def bare_loop(X, y, hidden, batch_size, max_epochs):
@@ -226,4 +237,4 @@ def memory(options):
 
 
 if __name__ == "__main__":
-    run([accuracy, drift, certified, epoch, memory], __doc__)
+    run([accuracy, drift, certified, tables, epoch, memory], __doc__)

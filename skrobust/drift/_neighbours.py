@@ -6,6 +6,7 @@ so they lie as near to training rows as those lie to one another. The rows of a 
 already, and aligning them makes combinations of cells that never occur.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -18,15 +19,21 @@ from skrobust.drift._quantile_map import QuantileMap, class_weights
 
 _RANKED_ROWS = 2000  # of the batch, from which its quantiles are taken
 _MEASURED_ROWS = 500  # of those, whose neighbours are searched
-_MIX_ROUNDS = 4
+_VOTING_ROUNDS = 4
+_LEAST_REPAIR = 0.1
 _STANDARD_ERRORS = 2.5
 
 
 class _Fit(NamedTuple):
-    """How like training rows some rows are: per row, the nearest one's log distance and label."""
+    """Per row aligned to `mix`, the log distance to the nearest training row, and its label."""
 
     distances: np.ndarray
     labels: np.ndarray
+    mix: np.ndarray
+
+    @property
+    def mean(self) -> float:
+        return self.distances.mean()
 
 
 @stored_as("drift.Neighbours")
@@ -69,9 +76,8 @@ class Neighbours:
         """Return the mix of classes to align the `drifted` columns to, or None for a segment.
 
         `mix` is the estimate from single columns, which cannot be trusted when most have drifted.
-        Its rivals are the shares of the neighbours' labels: of the rows as they are, and then of
-        the aligned rows in turn. A rival wins if it brings the rows clearly nearer. A free search
-        for the nearest mix does worse, since it crowds all rows into the densest class.
+        It gives way only if it leaves the rows unusually far from training rows, and another mix
+        takes away a real part of that excess.
         """
         unit = self.usual.mean()
         if not 0 < unit < np.inf:
@@ -79,30 +85,27 @@ class Neighbours:
         batch = _some_rows(batch, _RANKED_ROWS)
         columns = np.flatnonzero(drifted & ~np.isnan(batch).all(0) & ~np.isnan(training).all(0))
 
-        def fit(mix: np.ndarray | None) -> _Fit:
-            rows = batch[:_MEASURED_ROWS].copy()
-            if mix is not None:
-                weights = class_weights(labels, mix)
-                for column in columns:
-                    align = QuantileMap.between(batch[:, column], training[:, column], weights)
-                    rows[:, column] = align(rows[:, column])
+        def fit(mix: np.ndarray, columns: np.ndarray = columns) -> _Fit:
+            rows, weights = batch[:_MEASURED_ROWS].copy(), class_weights(labels, mix)
+            for column in columns:
+                align = QuantileMap.between(batch[:, column], training[:, column], weights)
+                rows[:, column] = align(rows[:, column])
             squares = self._squared_distances(rows, training)
-            return _Fit(np.log1p(np.sqrt(squares.min(1)) / unit), labels[squares.argmin(1)])
+            return _Fit(np.log1p(np.sqrt(squares.min(1)) / unit), labels[squares.argmin(1)], mix)
 
-        unaligned, first = fit(None), fit(mix)
-        best, voters = first, unaligned
-        for _ in range(_MIX_ROUNDS if len(mix) > 1 else 0):
-            votes = np.bincount(voters.labels, minlength=len(mix)) + 0.5
-            voters = fit(votes / votes.sum())
-            gains = first.distances - voters.distances
-            is_clear = gains.mean() > _STANDARD_ERRORS * _standard_error(gains)
-            if is_clear and voters.distances.mean() < best.distances.mean():
-                best, mix = voters, votes / votes.sum()
-        usual = np.log1p(self.usual / unit)
-        error = np.hypot(_standard_error(first.distances), _standard_error(usual))
-        aligning_distorts = first.distances.mean() - usual.mean() > _STANDARD_ERRORS * error
-        is_segment = aligning_distorts and unaligned.distances.mean() <= best.distances.mean()
-        return None if is_segment else mix
+        aligned, usual = fit(mix), np.log1p(self.usual / unit)
+        excess = aligned.mean - usual.mean()
+        if excess <= _STANDARD_ERRORS * np.hypot(*map(_standard_error, [aligned.distances, usual])):
+            return mix
+        unaligned = fit(mix, columns[:0])
+        # Rows that are far outside the training data all have the same neighbours.
+        voters = unaligned if unaligned.mean < aligned.mean + np.log(2) else aligned
+        best = min([aligned, *_voted_mixes(fit, voters)], key=lambda tried: tried.mean)
+        if unaligned.mean <= best.mean:
+            return None
+        gains = aligned.distances - best.distances
+        needed = max(_STANDARD_ERRORS * _standard_error(gains), _LEAST_REPAIR * excess)
+        return best.mix if gains.mean() > needed else mix
 
     def _squared_distances(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -113,6 +116,17 @@ class Neighbours:
         squares += (a * a).sum(axis=1)[:, None]
         squares += (b * b).sum(axis=1)
         return np.maximum(squares, 0, out=squares)
+
+
+def _voted_mixes(fit: Callable[[np.ndarray], _Fit], voters: _Fit) -> Iterator[_Fit]:
+    """Try the shares of the neighbours' labels as the mix, and then those of each result in turn.
+
+    A free search for the nearest mix would crowd all rows into the densest class.
+    """
+    for _ in range(_VOTING_ROUNDS if len(voters.mix) > 1 else 0):
+        votes = np.bincount(voters.labels, minlength=len(voters.mix)) + 0.5
+        voters = fit(votes / votes.sum())
+        yield voters
 
 
 def _some_rows(cells: np.ndarray, most: int, distinct: bool = False) -> np.ndarray:

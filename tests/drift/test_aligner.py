@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,10 @@ from scipy import stats
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from skrobust import ThreatModel
+from skrobust.certify import certify
 from skrobust.drift import DriftAligner
+from skrobust.threat import Absolute
 
 
 def population(n_rows, seed, mix=(1 / 3, 1 / 3, 1 / 3)):
@@ -62,6 +67,17 @@ def test_a_drift_with_another_mix_of_classes_gains_from_the_labels(aligner, mode
     drifted = later + 0.4 * X.std(axis=0)
     blind = DriftAligner().fit(TRAINING[0]).transform(drifted)
     assert model.score(aligner.transform(drifted), labels) > model.score(blind, labels) + 0.15
+
+
+def test_a_far_drift_is_not_crowded_into_a_dense_class():
+    def table(seed):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=600)
+        return rng.normal(size=(600, 6)) * np.where(y, 0.3, 2)[:, None] + 4 * y[:, None], y
+
+    later = table(1)[0]
+    aligned = DriftAligner().fit(*table(0)).transform(later + 300)
+    assert np.abs(aligned - later).mean() < 0.3
 
 
 def test_the_order_of_rows_does_not_matter(aligner):
@@ -128,3 +144,18 @@ def test_the_plot_shows_the_drifted_column_first(aligner):
     assert [line.get_label() for line in first.lines] == ["training", "now", "aligned"]
     assert len(second.lines) == 2
     pyplot.close(first.figure)
+
+
+def test_proofs_see_through_an_adapted_aligner(aligner, model):
+    drifted = X * np.array([3, 1, 1, 1, 1, 1]) + np.array([50, 0, 0, 0, 0, 0])
+    served = make_pipeline(aligner.adapt(drifted), model)
+    threat = ThreatModel(0, features={0: Absolute(3), 1: Absolute(1)})
+    with warnings.catch_warnings(action="error"):
+        proof = certify(served, drifted, y, threat)
+    # Each class's region is convex and each map rises, so the corners decide.
+    corners = [np.array([a, b, 0, 0, 0, 0]) for a in (-3, 3) for b in (-1, 1)]
+    survives = np.all([served.predict(drifted + corner) == y for corner in corners], axis=0)
+    assert_array_equal(proof.robust, survives)
+    assert 0.5 < proof.lower < served.score(drifted, y)
+    with pytest.warns(UserWarning, match="'x0' from the batch.*adapt"):
+        assert certify(make_pipeline(aligner, model), drifted, y, threat).lower == proof.lower

@@ -1,3 +1,4 @@
+import warnings
 from copy import deepcopy
 
 import numpy as np
@@ -5,6 +6,8 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.inspection import partial_dependence
 
+from skrobust import ThreatModel
+from skrobust.certify import certify
 from skrobust.neural_network import D2Classifier
 
 
@@ -41,6 +44,7 @@ def test_stored_cut_points_fail_under_drift_and_fresh_ones_on_one_class(model, h
         pytest.param(lambda X, y, guess: guess == 0, id="one predicted class"),
         pytest.param(lambda X, y, guess: X[:, 0] > np.median(X[:, 0]), id="upper half"),
         pytest.param(lambda X, y, guess: np.argsort(X[:, 3])[200:400], id="middle third"),
+        pytest.param(lambda X, y, guess: X[:, 0] + X[:, 1] > X[:, 2] + 1, id="a score"),
     ],
 )
 def test_choosing_rows_is_not_a_drift(model, halves, select):
@@ -85,3 +89,16 @@ def test_a_table_with_gaps_and_categories_drifts_and_is_filtered(loans):
     assert list(X.columns[model.rebinned_columns(drifted)]) == ["amount", "age"]
     assert_array_equal(model.predict(drifted), model.predict(X))
     assert not model.rebinned_columns(X[X["months"] > 35]).any()
+
+
+def test_a_certificate_says_when_cut_points_come_from_the_batch(model, halves):
+    X, y = halves[2][:50], halves[3][:50]
+    threat = ThreatModel(0.1, scale="absolute")
+    for dependent, rows in [(using(model, "batch"), X), (model, X + 300)]:
+        with pytest.warns(UserWarning, match="cut-points.*adapt"):
+            certify(dependent, rows, y, threat)
+    adapted = model.adapt(X + 300)
+    with warnings.catch_warnings(action="error"):
+        certify(model, X, y, threat)
+        proof = certify(adapted, X + 300, y, threat)
+    assert ((adapted.predict(proof.X_adv) != y) == proof.broken).all()
