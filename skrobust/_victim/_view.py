@@ -341,12 +341,16 @@ class Victim:
     def _stored(self) -> Self:
         return replace(self, as_stored=True)
 
+    @property
+    def largest_exact_integer(self) -> float:
+        """The size above which an estimator may read integers unlike the equal floats."""
+        return min(adapter_for(b.estimator).rounds_integers_above() for b in self.branches)
+
     def depends_on_dtypes(self, region: Region) -> bool:
         """Tell whether the model may compute otherwise in the table's dtypes than in float64."""
         dtypes = self.table.dtypes
         is_whole = np.array([dtype.kind != "f" for dtype in dtypes])
-        limit = min(adapter_for(b.estimator).rounds_integers_above() for b in self.branches)
-        if limit < np.inf and is_whole.any():
+        if (limit := self.largest_exact_integer) < np.inf and is_whole.any():
             farthest = np.fmax(-region.lower[:, is_whole], region.upper[:, is_whole])
             if (farthest > limit).any():
                 return True

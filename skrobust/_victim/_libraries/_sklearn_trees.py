@@ -1,23 +1,26 @@
 """scikit-learn's trees, and its ensembles of them."""
 
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import effective_n_jobs
 
 from skrobust._support import last_double
 from skrobust._victim._adapter import adapter_for
-from skrobust._victim._libraries._sklearn import SklearnAdapter
-from skrobust._victim._vetting import require_known
-from skrobust.describe import Description, Link, Nodes, TreeSum, lookup_edges
+from skrobust._victim._libraries._sklearn import OrdinalCodes, SklearnAdapter, category_edges
+from skrobust._victim._vetting import require_known, words
+from skrobust.describe import Description, Link, Nodes, TreeSum
 
 _TREE_SETTINGS = """
-    ccp_alpha criterion max_depth max_features max_features_ max_leaf_nodes min_impurity_decrease
-    min_samples_leaf min_samples_split min_weight_fraction_leaf monotonic_cst
+    categorical_features ccp_alpha criterion is_categorical_ max_depth max_features max_features_
+    max_leaf_nodes min_impurity_decrease min_samples_leaf min_samples_split
+    min_weight_fraction_leaf monotonic_cst
 """
+_TREE_NODE_FIELDS = words("""
+    feature impurity left_cat_bitset left_child missing_go_to_left n_node_samples right_child
+    split_kind threshold weighted_n_node_samples
+""")
 _ENSEMBLE_SETTINGS = """
     bootstrap estimator estimator_ estimators_ max_samples n_estimators oob_decision_function_
     oob_score oob_score_
@@ -27,9 +30,43 @@ _BOOSTING_SETTINGS = """
 """
 
 
-def _nodes(tree: Any, value: np.ndarray, output: int = -1) -> Nodes:
-    """Read a fitted ``tree_``, which rounds its input to float32."""
-    return replace(Nodes.of(tree, value, output), threshold=last_double(tree.threshold))
+def _nodes(
+    tree: Any, value: np.ndarray, output: int = -1, known: dict[int, list[Any]] | None = None
+) -> Nodes:
+    """Read a fitted ``tree_``, which rounds numbers to float32, and may test `known` categories."""
+    nodes, edges = tree.__getstate__()["nodes"], {}
+    require_known(nodes.dtype.names, _TREE_NODE_FIELDS, "Its trees' nodes have the field")
+    if "split_kind" in nodes.dtype.names:  # from version 1.10
+        for node in np.flatnonzero(
+            (nodes["left_child"] >= 0) & (nodes["split_kind"] != 0)
+        ).tolist():
+            kind, bits = int(nodes["split_kind"][node]), nodes["left_cat_bitset"][node]
+            if kind not in _SET_TESTS or not known:
+                raise ValueError(f"it has a split of kind {kind}, which is not known here")
+            categories = known[nodes["feature"][node]]
+            goes_left = _SET_TESTS[kind](bits, np.arange(len(categories), dtype=np.uint32))
+            edges[node] = category_edges(categories, goes_left, nodes["missing_go_to_left"][node])
+    children, threshold = (
+        (nodes["left_child"], nodes["right_child"]),
+        last_double(nodes["threshold"]),
+    )
+    missing_left = nodes["missing_go_to_left"]
+    return Nodes(*children, nodes["feature"], threshold, missing_left, value, output, edges)
+
+
+def _in_bitset(bits: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return (bits[codes // 32] >> codes % 32) & 1 == 1
+
+
+def _has_odd_hash(bits: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Route as a random split on many categories does: by the "lowbias32" hash of seed and code."""
+    mixed = bits[0] ^ codes
+    for shift, factor in [(16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)]:
+        mixed = (mixed ^ (mixed >> shift)) * np.uint32(factor)
+    return mixed & 1 == 1
+
+
+_SET_TESTS = {1: _in_bitset, 2: _has_odd_hash}
 
 
 def _vetted_tree(member: Any) -> Any:
@@ -38,6 +75,8 @@ def _vetted_tree(member: Any) -> Any:
     if not isinstance(adapter, DecisionTree):
         raise ValueError(f"it is made of {type(member).__name__}, not of trees")
     adapter.vet()
+    if adapter.known:
+        raise ValueError("its trees encode categorical_features each in their own way")
     return member.tree_
 
 
@@ -48,22 +87,23 @@ def _mean_of_shares(trees: list[Nodes], model: Any) -> Description:
     return Description(scores, Link.votes(len(trees), error=0 if len(trees) > 1 else None))
 
 
-class DecisionTree(SklearnAdapter):
+class DecisionTree(OrdinalCodes):
     reads = ("sklearn.BaseDecisionTree",)
     settings = _TREE_SETTINGS + "splitter tree_"
 
     def describe(self, X: Any) -> Description:
         tree = self.estimator.tree_
-        return _mean_of_shares([_nodes(tree, tree.value[:, 0])], self.estimator)
+        return _mean_of_shares([_nodes(tree, tree.value[:, 0], known=self.known)], self.estimator)
 
 
-class Forest(SklearnAdapter):
+class Forest(OrdinalCodes):
     reads = ("sklearn.ForestClassifier",)
     settings = _TREE_SETTINGS + _ENSEMBLE_SETTINGS
 
     def describe(self, X: Any) -> Description:
         trees = [member.tree_ for member in self.estimator.estimators_]
-        return _mean_of_shares([_nodes(tree, tree.value[:, 0]) for tree in trees], self.estimator)
+        nodes = [_nodes(tree, tree.value[:, 0], known=self.known) for tree in trees]
+        return _mean_of_shares(nodes, self.estimator)
 
 
 class Bagging(SklearnAdapter):
@@ -127,22 +167,19 @@ class GradientBoosting(SklearnAdapter):
         return _boosted(trees, model._raw_predict_init(np.zeros((1, model.n_features_in_))), model)
 
 
-class HistGradientBoosting(SklearnAdapter):
+class HistGradientBoosting(OrdinalCodes):
     reads = ("sklearn.HistGradientBoostingClassifier",)
     settings = f"""{_TREE_SETTINGS} {_BOOSTING_SETTINGS}
-        categorical_features do_early_stopping_ early_stopping interaction_cst is_categorical_
-        l2_regularization max_bins max_iter scoring validation_score_
+        do_early_stopping_ early_stopping interaction_cst l2_regularization max_bins max_iter scoring
+        validation_score_
     """
     _NODE_FIELDS = """
         bin_threshold bitset_idx count depth feature_idx gain is_categorical is_leaf left
         missing_go_to_left num_threshold right value
     """
 
-    def categories(self, X: Any) -> dict[int, Any]:
-        return {at: known for at, known in self._known().items() if not _are_numbers(known)}
-
     def describe(self, X: Any) -> Description:
-        model, known = self.estimator, self._known()
+        model, known = self.estimator, self.known
         fields = model._predictors[0][0].nodes.dtype.names
         require_known(fields, self._NODE_FIELDS.split(), "Its trees' nodes have the field")
         # The model moves its categorical columns to the front.
@@ -154,37 +191,17 @@ class HistGradientBoosting(SklearnAdapter):
         ]
         return _boosted(trees, model._baseline_prediction, model)
 
-    def _known(self) -> dict[int, list[Any]]:
-        """Return the categories of each categorical column, in the model's own order."""
-        if self.estimator.is_categorical_ is None:
-            return {}
-        listed = self.estimator._preprocessor.named_transformers_["encoder"].categories_
-        columns = np.flatnonzero(self.estimator.is_categorical_).tolist()
-        return {
-            at: known[~pd.isna(known)].tolist() for at, known in zip(columns, listed, strict=True)
-        }
-
     @staticmethod
     def _tree(predictor: Any, output: int, order: np.ndarray, known: dict[int, Any]) -> Nodes:
         nodes, edges = predictor.nodes, {}
         feature, missing_left = order[nodes["feature_idx"]], nodes["missing_go_to_left"]
         for node in np.flatnonzero(nodes["is_categorical"] & ~nodes["is_leaf"]).tolist():
             bitset = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
-            edges[node] = _category_edges(known[feature[node]], bitset, missing_left[node])
+            categories = known[feature[node]]
+            goes_left = _in_bitset(bitset, np.arange(len(categories)))
+            edges[node] = category_edges(categories, goes_left, missing_left[node])
         left = np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.intp))
         right, value = nodes["right"].astype(np.intp), nodes["value"][:, None]
         return Nodes(
             left, right, feature, nodes["num_threshold"], missing_left, value, output, edges
         )
-
-
-def _are_numbers(categories: list[Any]) -> bool:
-    return all(isinstance(value, Real) for value in categories)
-
-
-def _category_edges(known: list[Any], bitset: np.ndarray, others_left: bool) -> np.ndarray:
-    """Restate a test on the positions in `known`. A number among those stands for itself."""
-    codes = np.arange(len(known))
-    goes_left = (bitset[codes // 32] >> codes % 32) & 1 == 1
-    values = np.array(known if _are_numbers(known) else codes, dtype=np.float64)
-    return lookup_edges(values, goes_left, others_left)

@@ -46,6 +46,20 @@ _TREE_KEYS = words("""
 """)
 
 
+class _FrameCodes(Schema):
+    """The codes of one frame's dtypes, which a model that has stored no categories takes as given."""
+
+    def encode(self, X: Any, allow_infinity: bool = False) -> np.ndarray:
+        for column in categorical_columns(X):
+            added = X.iloc[:, column].cat.categories[len(self.categories[column] or ()) :]
+            if len(added):
+                raise UnsupportedModelError(
+                    f"This XGBoost model reads column {X.columns[column]!r} by the codes of its "
+                    f"dtype, which has none for {added[0]!r} (give X the dtype that fit was given)"
+                )
+        return super().encode(X, allow_infinity)
+
+
 class Booster(Adapter):
     """A Booster predicts with all its trees, and takes NaN for missing."""
 
@@ -76,7 +90,39 @@ class Booster(Adapter):
         return BoosterClassifier(self._booster, max(int(sizes["num_class"]), 2), ask)
 
     def categories(self, X: Any) -> dict[int, Any]:
-        return {at: _read_categories(self._learner, X, at) for at in categorical_columns(X)}
+        return {at: self._categories_of(X, at) for at in categorical_columns(X)}
+
+    def _categories_of(self, X: Any, column: int) -> list[Any]:
+        """List a column's categories by the model's codes, without one that counts as missing."""
+        is_pandas, name = isinstance(X, pd.DataFrame), X.columns[column]
+        own = X.iloc[:, column].cat.categories.tolist() if is_pandas else []
+        if not self._stored_categories and not is_pandas:
+            raise UnsupportedModelError(f"This XGBoost model has no categories for {name!r}")
+        known = (
+            _decoded(self._stored_categories[column], own, name) if self._stored_categories else own
+        )
+        # The marker for missing cells is compared with the frame's codes, before they are recoded.
+        code = self._missing
+        if not (code >= 0 and code % 1 == 0 and code < len({*own, *known})):
+            return known
+        if code >= len(own):
+            raise UnsupportedModelError(
+                f"With missing={code!r}, which category of column {name!r} XGBoost takes for a gap "
+                "depends on the other rows"
+            )
+        return [object() if value == own[int(code)] else value for value in known]
+
+    @cached_property
+    def _stored_categories(self) -> list[dict[str, Any]]:
+        """Each column's categories. Before version 3.1 none were stored."""
+        booster = self._learner["gradient_booster"]
+        return booster.get("gbtree", booster).get("model", {}).get("cats", {}).get("enc") or []
+
+    def schema(self, X: Any) -> Schema | None:
+        schema = super().schema(X)
+        if schema is None or self._stored_categories:
+            return schema
+        return _FrameCodes(schema.names, schema.categories)
 
     def numbers(self, X: Any, schema: Schema | None) -> np.ndarray | None:
         if not sparse.issparse(X):
@@ -104,8 +150,9 @@ class Booster(Adapter):
             raise MalformedTreeError("a class index is out of range")
         dart_weights = booster.get("weight_drop") or model.get("weight_drop")
         weights, missing = dart_weights or np.ones(len(outputs)), self._missing_ranges(X)
+        recoded = set(categorical_columns(X))
         trees = [
-            _read_tree(model["trees"][at], outputs[at] + is_logistic, weights[at], missing)
+            _read_tree(model["trees"][at], outputs[at] + is_logistic, weights[at], missing, recoded)
             for at in range(self._n_trees(model))
         ]
         base, base_error = _base_scores(sizes["base_score"], is_logistic)
@@ -178,7 +225,10 @@ def _base_scores(text: str, is_logistic: bool) -> tuple[np.ndarray, float]:
     return np.array([0, -np.log(1 / probability - 1)]), SINGLE / (1 - probability)
 
 
-def _read_tree(tree: dict[str, Any], output: int, weight: float, missing: list[Any]) -> Nodes:
+def _read_tree(
+    tree: dict[str, Any], output: int, weight: float, missing: list[Any], recoded: set[int]
+) -> Nodes:
+    """Read a tree. The `missing` ranges apply to all features but the `recoded` categories."""
     require_known(tree, _TREE_KEYS, "This XGBoost model's trees have the field")
     if not set(tree["split_type"]) <= {0, 1}:
         raise ValueError("it has a split that is neither numeric nor categorical")
@@ -188,18 +238,17 @@ def _read_tree(tree: dict[str, Any], output: int, weight: float, missing: list[A
     with np.errstate(over="ignore"):
         conditions = np.array(tree["split_conditions"], dtype=np.float32)
     threshold, default_left = _last_below(conditions), np.array(tree["default_left"], dtype=bool)
-    edges = {}
+    feature, edges = as_indexes(tree["split_indices"]), {}
     segments = (tree[f"categories_{part}"] for part in ("nodes", "segments", "sizes"))
     for node, start, size in zip(*map(as_indexes, segments), strict=True):
         codes = np.unique(as_indexes(tree["categories"][start : start + size]))
         edges[int(node)] = overridden([], _last_below(codes), _last_below(codes + 1), False)
     for above, upto in missing:
-        for node in np.flatnonzero(left >= 0).tolist():
+        for node in np.flatnonzero((left >= 0) & ~np.isin(feature, list(recoded))).tolist():
             test = edges.get(node, threshold[[node]])
             if node in edges or default_left[node] != (upto <= threshold[node]):
                 edges[node] = overridden(test, above, upto, default_left[node])
     value = conditions[:, None].astype(np.float64) * float(weight)
-    feature = as_indexes(tree["split_indices"])
     return Nodes(left, right, feature, threshold, default_left, value, int(output), edges)
 
 
@@ -208,26 +257,21 @@ def _last_below(threshold: Any) -> np.ndarray:
     return last_double(np.nextafter(np.asarray(threshold, np.float32), np.float32(-np.inf)))
 
 
-def _read_categories(document: dict[str, Any], X: Any, column: int) -> list[Any]:
-    booster = document["gradient_booster"]
-    listed = booster.get("gbtree", booster).get("model", {}).get("cats", {}).get("enc")
-    if not listed:  # before 3.1 it took the frame's own codes
-        return X.iloc[:, column].cat.categories.tolist()
-    values = listed[column]["values"]
-    if "offsets" not in listed[column]:
-        return values
-    text, spans = bytes(value % 256 for value in values), list(pairwise(listed[column]["offsets"]))
+def _decoded(stored: dict[str, Any], own: list[Any], column: Any) -> list[Any]:
+    """Return the categories that are `stored` for a column, in which the frame lists its `own`."""
+    if "offsets" not in stored:
+        return stored["values"]
+    text, spans = bytes(value % 256 for value in stored["values"]), [*pairwise(stored["offsets"])]
     keys = [text[start:stop] for start, stop in spans]
     names = [key.decode(errors="replace") for key in keys]
-    if text.isascii() or not isinstance(X, pd.DataFrame):
+    if text.isascii() or not own:
         return names
     # Version 3.2 cuts UTF-8 bytes at character offsets. Only the same list is garbled the same way.
-    own = X.iloc[:, column].cat.categories.tolist()
     is_same = [len(name) for name in own] == [stop - start for start, stop in spans]
     if is_same and "".join(own).encode().startswith(text) and len(set(keys)) == len(keys):
         return own
     if not set(own) <= set(names):
         raise UnsupportedModelError(
-            f"XGBoost has garbled the non-ASCII categories of column {X.columns[column]!r}"
+            f"XGBoost has garbled the non-ASCII categories of column {column!r}"
         )
     return names
