@@ -1,5 +1,6 @@
 """What the file of a library has to provide, and how the adapter for an estimator is found."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar
 
@@ -30,11 +31,14 @@ class Adapter:
     is_trusted : bool
         Whether our tests hold the reader to its library, and the library leaves its input alone.
         If not, `check_reading` probes much harder.
+    needs_threat : bool
+        Whether proofs should use the adapter that `for_threat` returns.
     """
 
     reads: ClassVar[tuple[str, ...]] = ()
     has_gradient: bool = False
     is_trusted: bool = False
+    needs_threat: bool = False
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -74,6 +78,17 @@ class Adapter:
         """Return the features in `X`, if the estimator reads that container in a way of its own."""
         return None
 
+    def for_threat(self, moves: np.ndarray, rows_with: Callable[[list[int]], Any]) -> "Adapter":
+        """Return an adapter whose description holds while only the inputs in `moves` change.
+
+        ``rows_with(inputs)`` returns rows like `X` that have every value of some of the inputs.
+        """
+        return self
+
+    def extra_features(self) -> list[int]:
+        """For each feature that `numbers` appends to the inputs, name the input that it follows."""
+        return []
+
     def rounds_integers_above(self) -> float:
         """Return the size above which the estimator may read integers unlike the equal floats."""
         return np.inf
@@ -96,6 +111,8 @@ _ADAPTERS: dict[str, type[Adapter]] = {}
 
 def adapter_for(estimator: Any) -> Adapter:
     """Return the adapter of the nearest base class that has one, or that describes itself."""
+    if isinstance(estimator, Adapter):
+        return estimator
     return _adapter_class(type(estimator))(estimator)
 
 

@@ -1,7 +1,11 @@
 """Read each final estimator of a model, together with the steps and calibrators around it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from skrobust._victim._adapter import adapter_for
 from skrobust._victim._calibration import calibrated
@@ -9,6 +13,9 @@ from skrobust._victim._steps import Preprocessing
 from skrobust._victim._unwrap import Branch, vet_wrapper
 from skrobust._victim._vetting import UnsafeModelError, UnsupportedModelError
 from skrobust.describe import SINGLE, Description, LinearMap, Link, MalformedTreeError, TreeSum
+from skrobust.threat import Region
+
+_MAX_CODES = 2**16
 
 
 class Member(NamedTuple):
@@ -26,20 +33,37 @@ def vet(branch: Branch) -> None:
     """Refuse a branch with a part that is not what its class says."""
     for wrapper in branch.wrappers:
         vet_wrapper(wrapper)
-    adapter_for(branch.estimator).vet()
+    adapter = adapter_for(branch.estimator)
+    adapter.vet()
+    if not adapter.reads:
+        adapter.describe(None)  # refuses the estimator by name, before any step is blamed
 
 
 def read_member(
-    branch: Branch, preprocessing: Preprocessing, n_classes: int, as_stored: bool
+    branch: Branch,
+    preprocessing: Preprocessing,
+    n_classes: int,
+    as_stored: bool,
+    region: Region | None,
 ) -> Member:
     """Describe a branch that has passed `vet`, or raise `UnsupportedModelError`."""
     estimator, name = branch.estimator, type(branch.estimator).__name__
     adapter, X = adapter_for(estimator), preprocessing.final_input(1)
-    n_features = len(preprocessing.source)
-    _check_width(estimator, X, n_features)
+    _check_width(estimator, X, len(preprocessing.source))
+    if adapter.needs_threat:
+        movable = (
+            np.ones(preprocessing.table.schema.n_columns, bool)
+            if region is None
+            else region.movable
+        )
+        rows_with = partial(_rows_with_each_value, branch.steps, preprocessing, region)
+        adapter = adapter.for_threat(movable[preprocessing.source], rows_with)
+        preprocessing = Preprocessing(
+            branch.steps, adapter, preprocessing.table, as_stored=as_stored
+        )
     try:
         description = adapter.describe(X)
-        _check_sizes(description, n_features, n_classes)
+        _check_sizes(description, len(preprocessing.source), n_classes)
     except UnsupportedModelError:
         raise
     except MalformedTreeError as error:
@@ -57,6 +81,43 @@ def read_member(
     for fold in reversed(branch.folds):
         description = calibrated(description, fold)
     return Member(branch.weight, preprocessing, description)
+
+
+def _rows_with_each_value(
+    steps: list[Any], preprocessing: Preprocessing, region: Region | None, inputs: list[int]
+) -> Any:
+    """Return final inputs that show each value of the raw columns behind some `inputs`."""
+    table = preprocessing.table
+    rows, points = [np.zeros(1, np.intp)], [table.values[:1]]
+    for column in np.unique(preprocessing.source[inputs]).tolist():
+        own = table.values[:, column]
+        rows.append(np.flatnonzero(~pd.Index(own).duplicated()))
+        points.append(table.values[rows[-1]])
+        if region is not None and region.movable[column] and not np.isnan(own).all():
+            reached = _listed_values(region, column, table.schema.describe(column))
+            rows.append(np.full(len(reached), np.isnan(own).argmin()))
+            points.append(table.values[rows[-1]])
+            points[-1][:, column] = reached
+    X = table.restore(np.concatenate(points), np.concatenate(rows))
+    for step in steps:
+        X = step.transform(X)
+    return X
+
+
+def _listed_values(region: Region, column: int, name: str) -> np.ndarray:
+    blank = [np.nan] * int(region.erasable[:, column].any())
+    if (options := region.options(column)) is not None:
+        return np.append(options, blank)
+    lower, upper = region.interval([column])
+    if not (upper > lower).any():
+        return np.array(blank)
+    low, high = np.nanmin(lower), np.nanmax(upper)
+    if not region.whole[column] or high - low > _MAX_CODES:
+        raise ValueError(
+            f"The threat moves {name} freely, but the model takes it as a category. Give the "
+            "column AnyOf() or Fixed()."
+        )
+    return np.append(np.arange(low, high + 1), blank)
 
 
 def _check_width(estimator: Any, X: Any, n_features: int) -> None:

@@ -29,6 +29,8 @@ def check_reading(victim: Victim, region: Region) -> None:
     `region` is that of all the table's rows. The points cover each category and gap of the table,
     each option and blank of the threat, and both sides of splits that the threat reaches.
     """
+    if victim.region is not None and (region.movable & ~victim.region.movable).any():
+        raise ValueError("The region moves a column that the victim was read as holding fixed.")
     members = victim.members
     if all(isinstance(member.description.scores, Constant) for member in members):
         members = []  # no step matters

@@ -11,6 +11,7 @@ _HARMLESS = re.compile(
     r"__(?!getattr__|getattribute__|call__|getitem__|iter__)\w+__"
     r"|_?(partial_)?fit(_\w+)?|score|[gs]et_params|_get_param_names|_parameter_constraints"
     r"|set_\w+_request|_?get_metadata_(routing|request)|_abc_impl|_more_tags|_repr_\w+"
+    r"|_validate_(estimator|y)|_boost(_\w+)?|_set_oob_score\w*|_compute_oob_predictions"
     r"|feature_importances_|_sklearn_auto_wrap_output_keys"
     r"|get_feature_names_out|inverse_transform|_get_support_mask"
 )

@@ -70,6 +70,8 @@ class Victim:
         What a user should be told about any result on this model and table.
     as_stored : bool
         Whether the steps compute in the table's own dtypes, and not in float64.
+    region : Region or None
+        Set by `under`. The descriptions then hold within this region only.
     """
 
     model: Any
@@ -79,6 +81,7 @@ class Victim:
     threshold: float | None = None
     caveats: tuple[str, ...] = ()
     as_stored: bool = False
+    region: Region | None = None
 
     @classmethod
     def of(cls, model: Any, table: Table, threshold: float | None = None) -> Self:
@@ -247,10 +250,8 @@ class Victim:
         """The description of each final estimator, with its own steps and calibrators."""
         for branch in self.branches:
             vet(branch)
-            if type(adapter := adapter_for(branch.estimator)) is Adapter:
-                adapter.describe(None)  # refuses it by name, before any step is blamed
         members = [
-            read_member(branch, steps, len(self.classes), self.as_stored)
+            read_member(branch, steps, len(self.classes), self.as_stored, self.region)
             for branch, steps in zip(self.branches, self._each_preprocessing, strict=True)
         ]
         if self.is_average:
@@ -332,6 +333,15 @@ class Victim:
             return rule
         own = self.members[0].description.threshold
         return None if own is None else Rule(own)
+
+    def under(self, region: Region) -> Self:
+        """Return the view for proofs within `region`, which is that of all the table's rows.
+
+        Most models read the same under any threat. CatBoost's description is far smaller where
+        some of its categorical columns are known to be fixed.
+        """
+        is_needed = any(adapter_for(branch.estimator).needs_threat for branch in self.branches)
+        return replace(self, region=region) if is_needed else self
 
     def stored(self) -> Self:
         """Return the view whose steps compute in the table's own dtypes, such as float32."""

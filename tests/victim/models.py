@@ -22,6 +22,12 @@ def lightgbm(**params):
     return pytest.importorskip("lightgbm").LGBMClassifier(**defaults | params)
 
 
+def catboost(**params):
+    defaults = {"iterations": 8, "depth": 3, "learning_rate": 0.5, "random_seed": 0}
+    defaults |= {"thread_count": 1, "verbose": 0, "allow_writing_files": False}
+    return pytest.importorskip("catboost").CatBoostClassifier(**defaults | params)
+
+
 def hist(**params):
     defaults = {"max_iter": 8, "max_depth": 3, "learning_rate": 0.3, "min_samples_leaf": 5}
     return ensemble.HistGradientBoostingClassifier(**defaults | params, random_state=0)

@@ -164,7 +164,8 @@ def test_a_library_that_strays_only_in_a_corner_is_found_out(monkeypatch, is_hid
 )
 @pytest.mark.parametrize("as_codes", [False, True])
 @pytest.mark.parametrize(
-    "kind", [DecisionTreeClassifier, ExtraTreeClassifier, RandomForestClassifier, ExtraTreesClassifier]
+    "kind",
+    [DecisionTreeClassifier, ExtraTreeClassifier, RandomForestClassifier, ExtraTreesClassifier],
 )
 def test_categorical_splits_of_trees_and_forests(kind, as_codes):
     X, y = kinds()
@@ -192,7 +193,9 @@ def test_none_is_a_category_of_its_own_to_histogram_boosting(container):
 @pytest.mark.parametrize("extra", [["flag"], []])
 def test_lightgbm_on_an_array_of_objects_or_of_large_integers(extra):
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"x": 1_700_000_000 + rng.integers(0, 400, 600), "flag": rng.random(600) < 0.5})
+    X = pd.DataFrame(
+        {"x": 1_700_000_000 + rng.integers(0, 400, 600), "flag": rng.random(600) < 0.5}
+    )
     y = (X["x"] // 20 % 2).to_numpy() if extra else (X["x"] // 128 % 2).to_numpy()
     columns = ColumnTransformer([("all", "passthrough", ["x", *extra])])
     model = make_pipeline(columns, lightgbm(num_leaves=31)).fit(X, y)

@@ -9,6 +9,8 @@ from joblib import effective_n_jobs
 from skrobust._support import last_double
 from skrobust._victim._adapter import adapter_for
 from skrobust._victim._libraries._sklearn import OrdinalCodes, SklearnAdapter, category_edges
+from skrobust._victim._members import vet
+from skrobust._victim._unwrap import branches_of, unwrap
 from skrobust._victim._vetting import require_known, words
 from skrobust.describe import Description, Link, Nodes, TreeSum
 
@@ -71,13 +73,15 @@ _SET_TESTS = {1: _in_bitset, 2: _has_odd_hash}
 
 def _vetted_tree(member: Any) -> Any:
     """Return the ``tree_`` of a member that the user has chosen."""
-    adapter = adapter_for(member)
-    if not isinstance(adapter, DecisionTree):
+    branch, *others = branches_of(member)  # imbalanced-learn puts a sampler before each tree
+    adapter = adapter_for(branch.estimator)
+    is_bare = not others and not branch.steps and branch.estimator is unwrap(member)[1]
+    if not is_bare or not isinstance(adapter, DecisionTree):
         raise ValueError(f"it is made of {type(member).__name__}, not of trees")
-    adapter.vet()
+    vet(branch)
     if adapter.known:
         raise ValueError("its trees encode categorical_features each in their own way")
-    return member.tree_
+    return branch.estimator.tree_
 
 
 def _mean_of_shares(trees: list[Nodes], model: Any) -> Description:
@@ -170,8 +174,8 @@ class GradientBoosting(SklearnAdapter):
 class HistGradientBoosting(OrdinalCodes):
     reads = ("sklearn.HistGradientBoostingClassifier",)
     settings = f"""{_TREE_SETTINGS} {_BOOSTING_SETTINGS}
-        do_early_stopping_ early_stopping interaction_cst l2_regularization max_bins max_iter scoring
-        validation_score_
+        do_early_stopping_ early_stopping interaction_cst l2_regularization max_bins max_iter
+        scoring validation_score_
     """
     _NODE_FIELDS = """
         bin_threshold bitset_idx count depth feature_idx gain is_categorical is_leaf left

@@ -47,7 +47,7 @@ _TREE_KEYS = words("""
 
 
 class _FrameCodes(Schema):
-    """The codes of one frame's dtypes, which a model that has stored no categories takes as given."""
+    """The codes of one frame's dtypes, for a model that has stored no categories of its own."""
 
     def encode(self, X: Any, allow_infinity: bool = False) -> np.ndarray:
         for column in categorical_columns(X):

@@ -12,6 +12,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 
 from skrobust._support import batches
 from skrobust._table import Table
+from skrobust._victim._adapter import adapter_for
 from skrobust._victim._features import input_schema, read_features
 from skrobust._victim._steps._bisect import find_crossings
 from skrobust._victim._steps._check import check_steps, require_exact_codes
@@ -62,6 +63,7 @@ class Preprocessing(ReachMixin):
         if self.schema is not None:
             self.schema.encode(final.sample)  # so that the estimator names a column that it lacks
             self._lineages = with_own_encoding(final, self.schema, type(estimator).__name__)
+        self._lineages += [self._lineages[at] for at in adapter_for(estimator).extra_features()]
         self.source = np.array([lineage.column for lineage in self._lineages], dtype=np.intp)
         self.kind = np.array([lineage.kind for lineage in self._lineages], dtype=np.intp)
         self.bends = np.array([lineage.bends for lineage in self._lineages], dtype=bool)

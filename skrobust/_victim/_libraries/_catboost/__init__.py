@@ -1,0 +1,115 @@
+"""CatBoost's classifier, read from its JSON.
+
+A split on a number or on one category is an ordinary test. Most splits on categories test a *CTR*:
+a statistic of the training labels, looked up by a combination of categories and of other tests.
+`_features` makes such statistics into features that a proof can use, and `_trees` rewrites each
+tree over those features.
+"""
+
+import json
+import tempfile
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skrobust._table import Schema
+from skrobust._victim._adapter import Adapter
+from skrobust._victim._libraries._catboost._features import Features
+from skrobust._victim._libraries._catboost._trees import expanded_trees
+from skrobust._victim._vetting import UnsupportedModelError, require_known, words
+from skrobust.describe import DOUBLE, Description, Link, TreeSum
+
+_KEYS = words("ctr_data features_info model_info oblivious_trees scale_and_bias trees")
+_SOFTMAX_LOSSES = ("Logloss", "CrossEntropy", "MultiClass")
+_PRECISION = 64 * DOUBLE  # its JSON may drop the last digit, and its exponential is a fast one
+
+
+class Classifier(Adapter):
+    reads = ("catboost.CatBoostClassifier",)
+    is_trusted = True
+
+    def __init__(self, estimator: Any, X: Any = None, moves: np.ndarray | None = None) -> None:
+        super().__init__(estimator)
+        self._rows, self._moves = X, moves
+
+    @property
+    def needs_threat(self) -> bool:  # type: ignore[override]
+        return bool(self.estimator.get_cat_feature_indices())
+
+    def for_threat(self, moves: np.ndarray, rows_with: Callable[[list[int]], Any]) -> Adapter:
+        return Classifier(self.estimator, rows_with(self._categorical(rows_with([]))), moves)
+
+    def categories(self, X: Any) -> dict[int, Any]:
+        rows = X if self._rows is None else self._rows
+        return {at: _distinct(rows, at) for at in self._categorical(X)}
+
+    def extra_features(self) -> list[int]:
+        return [] if self._rows is None else self._features.sources
+
+    def numbers(self, X: Any, schema: Schema | None) -> np.ndarray | None:
+        if schema is None or self._rows is None:
+            return None
+        return self._features.append_to(schema.encode(X))
+
+    def describe(self, X: Any) -> Description:
+        adapter = self if self._rows is not None else Classifier(self.estimator, X)
+        document, features = adapter._document, adapter._features
+        scale, bias = document["scale_and_bias"]
+        n_classes, base = max(len(bias), 2), np.r_[[0] * (len(bias) == 1), bias]
+        trees = expanded_trees(document, features, scale, len(bias))
+        scores = TreeSum.of(trees, features.n_features, n_classes, base, precision=_PRECISION)
+        loss = document["model_info"]["params"]["loss_function"]["type"]
+        if loss not in (*_SOFTMAX_LOSSES, "MultiClassOneVsAll"):
+            raise ValueError(f"its loss function is {loss!r}")
+        link = Link.softmax(precision=_PRECISION, n_classes=n_classes)
+        threshold = self.estimator.get_probability_threshold() if len(bias) == 1 else 0.5
+        return Description(
+            scores,
+            link if loss in _SOFTMAX_LOSSES else Link(),
+            None if threshold == 0.5 else threshold,
+        )
+
+    def _positions(self, X: Any) -> list[int]:
+        """Find the model's features in `X`. CatBoost takes the columns of a frame by name."""
+        names, given = self.estimator.feature_names_, [*map(str, getattr(X, "columns", []))]
+        if set(names) <= set(given):
+            return [given.index(name) for name in names]
+        return list(range(len(names)))
+
+    def _categorical(self, X: Any) -> list[int]:
+        positions = self._positions(X)
+        return [positions[at] for at in self.estimator.get_cat_feature_indices()]
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        from catboost import CatBoostError, Pool
+
+        try:
+            # With a pool, the file also has the hash of each category in it.
+            categorical = self._categorical(self._rows)
+            pool = Pool(self._rows, cat_features=categorical) if categorical else None
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "model.json")
+                self.estimator.save_model(str(path), format="json", pool=pool)
+                document = json.loads(path.read_bytes())
+        except CatBoostError as error:
+            raise UnsupportedModelError(
+                f"This CatBoostClassifier cannot be read ({error})"
+            ) from error
+        require_known(document, _KEYS, "This CatBoost model has the field")
+        return document
+
+    @cached_property
+    def _features(self) -> Features:
+        X = self._rows
+        moves = np.ones(X.shape[1], dtype=bool) if self._moves is None else self._moves
+        return Features(self._document, self._positions(X), self.categories(X), moves)
+
+
+def _distinct(X: Any, column: int) -> list[Any]:
+    cells = X.iloc[:, column] if isinstance(X, pd.DataFrame) else X[:, column]
+    return [value for value in dict.fromkeys(np.asarray(cells).tolist()) if not pd.isna(value)]
