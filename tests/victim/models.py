@@ -4,6 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skrobust import ThreatModel
@@ -33,6 +36,10 @@ def hist(**params):
     return ensemble.HistGradientBoostingClassifier(**defaults | params, random_state=0)
 
 
+def small_tree():
+    return DecisionTreeClassifier(max_depth=2, random_state=0)
+
+
 MILD = ThreatModel(0.02)
 TREE_MODELS = {
     "tree": lambda: DecisionTreeClassifier(max_depth=6, random_state=0),
@@ -52,6 +59,36 @@ TREE_MODELS = {
     "lightgbm": lightgbm,
     "lightgbm forest": lambda: lightgbm(boosting_type="rf", subsample=0.7, subsample_freq=1),
     "lightgbm zero": lambda: lightgbm(zero_as_missing=True),
+    "catboost": catboost,
+    "adaboost": lambda: ensemble.AdaBoostClassifier(small_tree(), n_estimators=6, random_state=0),
+    "bagging": lambda: ensemble.BaggingClassifier(
+        small_tree(), 6, max_samples=0.3, max_features=0.8, random_state=0
+    ),
+}
+# These need two classes.
+WRAPPED_MODELS = {
+    "cut-off": lambda: FixedThresholdClassifier(hist(), threshold=0.3),
+    "cut-off on decisions": lambda: FixedThresholdClassifier(
+        LogisticRegression(), threshold=0.7, response_method="decision_function"
+    ),
+    "tuned cut-off": lambda: TunedThresholdClassifierCV(TREE_MODELS["forest"](), cv=2),
+    "sigmoid": lambda: CalibratedClassifierCV(lightgbm(), cv=2, ensemble=False),
+    "isotonic": lambda: CalibratedClassifierCV(hist(), method="isotonic", cv=2, ensemble=False),
+    "sigmoid folds": lambda: CalibratedClassifierCV(LogisticRegression(), cv=2),
+    "isotonic folds": lambda: CalibratedClassifierCV(lightgbm(), method="isotonic", cv=2),
+    "cut-off on folds": lambda: FixedThresholdClassifier(
+        CalibratedClassifierCV(small_tree(), method="temperature", cv=2), threshold=0.4
+    ),
+    "soft vote": lambda: ensemble.VotingClassifier(
+        [
+            ("hist", hist()),
+            ("tree", small_tree()),
+            ("linear", LogisticRegression()),
+            ("no", "drop"),
+        ],
+        voting="soft",
+        weights=[2, 1, 1, 5],
+    ),
 }
 
 

@@ -17,7 +17,7 @@ from tests.victim.models import catboost
 CATEGORICAL = ["town", "job", "code", "flag"]
 RULES = {
     "x": Absolute(1, integer=True),
-    "town": AnyOf(["a", "b", "c", "d", "unseen"]),
+    "town": AnyOf(),
     "job": AnyOf(),
     "code": Absolute(1, integer=True),
     "flag": AnyOf(),
@@ -49,7 +49,8 @@ def fitted(X, y, **options):
 
 
 def assert_same_scores(model, X, moving):
-    """Compare raw scores at random points of the threat."""
+    """Compare raw scores at random points of the threat, some with a job that is new."""
+    X = X.assign(job=X["job"].where(X.index % 9 > 0, "unseen"))
     threat = ThreatModel(0, features={name: RULES[name] for name in moving})
     problem = Problem.of(model, X, None, threat, X)
     victim, region = problem.victim.under(problem.region), problem.region

@@ -140,7 +140,7 @@ def test_what_a_new_release_may_add_is_refused(monkeypatch):
     [
         (lambda X: X["kind"] == "rare", {"x": STEP}),
         (lambda X: X["x"].isna(), {"x": STEP}),
-        (lambda X: X["kind"] == "new", {"kind": AnyOf(["a", "new"])}),
+        (lambda X: (X["kind"] == "rare") & (X.index < 2000), {"kind": AnyOf()}),
         (lambda X: X["x"] % 1 > 0, {"x": Absolute(0.5)}),
     ],
 )

@@ -3,12 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from skrobust._table import Schema
 from skrobust._victim._adapter import HOOK, Adapter
 from skrobust._victim._vetting import owner_of, package_of, vet_overrides
-from skrobust.describe import DenseNetwork, Description, LinearMap, Link, Nodes, TreeSum
+from skrobust.describe import DenseNetwork, Description, LinearMap
 
 
 class SelfDescribed(Adapter):
@@ -16,7 +14,7 @@ class SelfDescribed(Adapter):
 
     def __init__(self, estimator: Any) -> None:
         super().__init__(estimator)
-        self._author = owner_of(estimator, HOOK) or owner_of(estimator, "predict")
+        self._author = owner_of(estimator, HOOK) or type(estimator)
         self.is_trusted = package_of(self._author) == "skrobust"
 
     @property
@@ -44,30 +42,3 @@ class SelfDescribed(Adapter):
         if not isinstance(description, Description):
             raise TypeError(f"{HOOK} must return a Description, got {type(description).__name__}.")
         return description
-
-
-class _UntilTheyHaveTheHook(SelfDescribed):
-    reads = (
-        "skrobust.BaseTreeClassifier",
-        "skrobust.BaseForestClassifier",
-        "skrobust.BaseNetClassifier",
-    )
-
-    @cached_property
-    def _description(self) -> Description:
-        model = self.estimator
-        if hasattr(model, "_freeze"):
-            net = model._freeze()
-            return Description(DenseNetwork(net.columns, net.weights, net.biases), Link.softmax())
-        sizes = model._schema.n_columns, len(model.classes_)
-        if hasattr(model, "tree_"):
-            trees = [Nodes.of(model.tree_, model.tree_.value[:, 0])]
-            return Description(TreeSum.of_votes(trees, *sizes), Link.votes())
-        weights = model.weights_
-        if weights[weights > 0].min() == weights.max():
-            weights = (weights > 0) * 1.0  # equal sums of equal terms: ties are exact
-        trees = [
-            Nodes.of(member.tree_, weight * np.eye(sizes[1])[member.tree_.labels])
-            for member, weight in zip(model.estimators_, weights, strict=True)
-        ]
-        return Description(TreeSum.of_votes(trees, *sizes), Link.votes(weights.sum()))
