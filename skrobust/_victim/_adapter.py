@@ -86,7 +86,7 @@ class Adapter:
         return self
 
     def extra_features(self) -> list[int]:
-        """For each feature that `numbers` appends to the inputs, name the input that it follows."""
+        """For each feature that `numbers` appends, name the input that it follows."""
         return []
 
     def rounds_integers_above(self) -> float:
