@@ -20,6 +20,10 @@ class Certificate:
         The counterexamples, and all other rows unchanged. It has the container, index and dtypes
         of ``X``, except that a column becomes float64 if a counterexample needs a value that its
         dtype cannot hold.
+    reasons : ndarray of str of shape (n_samples,)
+        Why each undecided row is so, and an empty string for the others. More time helps only with
+        "time ran out". The others are "the model's own rounding decides" and "the bounds are too
+        loose". It is None in a certificate that was stored by version 0.1.
 
     Examples
     --------
@@ -36,10 +40,11 @@ class Certificate:
     robust: np.ndarray
     broken: np.ndarray
     X_adv: Any
+    reasons: np.ndarray | None = None
 
     @property
     def undecided(self) -> np.ndarray:
-        """The rows that are neither robust nor broken, as a rule because time ran out."""
+        """The rows that are neither robust nor broken. `reasons` says why."""
         return ~(self.robust | self.broken)
 
     @property

@@ -1,48 +1,42 @@
-"""Run a prover, and check what it says against the model itself."""
+"""The public proof of decisions."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
-import numpy as np
-from tqdm.auto import tqdm
+from numpy.typing import ArrayLike
 
-from skrobust._support import Clock, check_n_jobs, check_number
-from skrobust._victim import Victim, defined_by
+from skrobust._table import ReferenceLike, TableLike
 from skrobust.certify._certificate import Certificate
-from skrobust.certify._counterexamples import confirm, round_to_dtypes
-from skrobust.certify._dispatch import prover_for
-from skrobust.certify._inputs import read_threat
-from skrobust.certify._prover import BROKEN, OPEN, ROBUST
-from skrobust.certify._schedule import settle, warm_up
-from skrobust.threat import Region
-
-_TIDY_PASSES = 3  # a search that can only save a dtype, not change a verdict, is kept short
+from skrobust.certify._inputs import start_clock
+from skrobust.certify._problem import Problem
+from skrobust.certify._prove import prove
+from skrobust.threat import ThreatLike
 
 
 def certify(
     model: Any,
-    X: Any,
-    y: Any,
-    threat: Any,
+    X: TableLike,
+    y: ArrayLike | None,
+    threat: ThreatLike,
     *,
-    reference: Any = None,
+    reference: ReferenceLike = None,
     time_limit: float | None = 60.0,
     n_jobs: int | None = None,
     verbose: int = 0,
+    threshold: float | None = None,
 ) -> Certificate:
     """Prove for each row that the threat cannot make the model wrong, or show how it can.
 
     Parameters
     ----------
     model : fitted classifier
-        A tree, a tree ensemble, a linear model or a network: ours, scikit-learn's, XGBoost's or
-        LightGBM's. It may be inside a Pipeline of per-column steps, a fitted search or a
-        FrozenEstimator. Any other model or step is refused by name.
+        Trees, a linear model or a network: ours, scikit-learn's, XGBoost's, LightGBM's or
+        CatBoost's. It may be calibrated, have a cut-off, and sit in a Pipeline of per-column steps,
+        a fitted search or a FrozenEstimator. Any other model is asked about every point, if no row
+        can reach more than 100,000.
     X : array or DataFrame of shape (n_samples, n_features)
         The rows, as `model` takes them.
-    y : array of shape (n_samples,)
-        Their true labels.
+    y : array of shape (n_samples,) or None
+        Their true labels. None means the model's own answers.
     threat : ThreatModel or float
         What the attacker may do. A float means ``ThreatModel(float)``.
     reference : X or (X, y), default=None
@@ -50,18 +44,26 @@ def certify(
         unless the threat is stated in full.
     time_limit : float or None, default=60.0
         Seconds for the whole call; None for no limit. Every row gets a cheap attempt before any
-        gets a deeper one. Reading the model and checking counterexamples are never cut short,
-        and compiling the search on first use is not counted.
+        gets a deeper one. Reading the model is never cut short, and compiling the search on first
+        use is not counted.
     n_jobs : int, default=None
         The number of threads. None means 1, and -1 all processors.
     verbose : int, default=0
         Whether to show a progress bar.
+    threshold : float, default=None
+        With two classes, a cut-off that replaces the model's own rule: a row is positive when
+        ``predict_proba(X)[:, 1] >= threshold``.
 
     Returns
     -------
     Certificate
         Per-row verdicts and counterexamples. Its `lower` and `upper` enclose the adversarial
         accuracy, and are equal if no row is left undecided.
+
+    Raises
+    ------
+    UnsupportedModelError
+        If the model or one of its steps cannot be read. The message names it.
 
     Examples
     --------
@@ -74,66 +76,10 @@ def certify(
     >>> certificate.lower == certificate.upper == model.score(certificate.X_adv, y)
     True
     """
-    check_number("time_limit", time_limit, optional=True)
-    check_n_jobs(n_jobs)
-    clock = Clock(time_limit)
-    budget, table = read_threat(threat, reference, X)
-    victim = Victim.of(model, table)
-    labels = victim.labels(y)
-    region = Region(budget, table.values, budget.attacked(np.ravel(y), victim.classes))
-    prover = prover_for(victim, region)  # first, since a malformed model may hang in predict
-    right = victim.predicted == labels
-
-    points = np.array(table.values, order="C")
-    verdicts = np.where(right, ROBUST, BROKEN).astype(np.int8)
-    exposed = right & region.attacked & budget.movable.any()
-    run = partial(settle, labels=labels, points=points, n_jobs=n_jobs)
-    needs_two_proofs = _depends_on_dtypes(victim, region)
-    rows = np.flatnonzero(exposed)
-    warm_up(prover, rows, labels)
-    first = clock.share(0.5) if needs_two_proofs else clock
-    with tqdm(
-        total=len(rows), desc="certify", unit="row", leave=None, disable=not verbose
-    ) as progress:
-        verdicts[rows] = run(prover, rows, clock=first, progress=progress)
-    if any(dtype != np.float64 for dtype in table.dtypes):
-        # Where rounding spoils a counterexample, search among the values that the dtypes hold.
-        again = round_to_dtypes(victim, region, labels, points, rows[verdicts[rows] == BROKEN])
-        if needs_two_proofs:
-            again = np.union1d(again, rows[verdicts[rows] == ROBUST])
-        found = np.full(len(again), OPEN)
-        if len(again) and clock.left:
-            view, n_passes = (victim.stored(), None) if needs_two_proofs else (victim, _TIDY_PASSES)
-            prover = prover_for(view, _in_whole_numbers(region, table.dtypes))
-            found = run(prover, again, clock=clock, n_passes=n_passes)
-        verdicts[again] = np.where(verdicts[again] == ROBUST, found, BROKEN)
-        round_to_dtypes(victim, region, labels, points, again[found == BROKEN])
-    X_adv = confirm(victim, region, labels, points, verdicts, exposed)
-    return Certificate(verdicts == ROBUST, verdicts == BROKEN, X_adv)
-
-
-def _depends_on_dtypes(victim: Victim, region: Region) -> bool:
-    """Tell whether the model may compute otherwise in the table's dtypes than in float64."""
-    dtypes = victim.table.dtypes
-    whole = np.array([dtype.kind != "f" for dtype in dtypes])
-    if defined_by(victim.estimator) == "lightgbm.LGBMClassifier" and whole.any():
-        farthest = np.fmax(-region.lower[:, whole], region.upper[:, whole])
-        if (farthest > 2**24).any():  # it reads an integer array as float32
-            return True
-    # Steps compute in float32 if they are given it, and so does np.log if it is given int16.
-    sizes = np.array([dtype.itemsize for dtype in dtypes])
-    return bool(victim.steps) and bool((sizes < np.where(whole, 4, 8)).any())
-
-
-def _in_whole_numbers(region: Region, dtypes: list[np.dtype]) -> Region:
-    """Keep to whole numbers in the columns that are stored as integers."""
-    budget = region.budget
-    whole = np.array([dtype.kind != "f" for dtype in dtypes])
-    whole[list(budget.choices)] = False
-    budget = replace(
-        budget,
-        integer=budget.integer | whole,
-        low=np.where(whole, np.ceil(budget.low), budget.low),
-        high=np.where(whole, np.floor(budget.high), budget.high),
-    )
-    return replace(region, budget=budget)
+    clock = start_clock(time_limit, n_jobs)
+    problem = Problem.of(model, X, y, threat, reference, threshold)
+    proof = prove(problem, clock, n_jobs, verbose)
+    problem.warn_of_caveats()
+    table = problem.victim.table
+    X_adv = proof.points if table.values is table.source else table.restore(proof.points)
+    return Certificate(proof.robust, proof.broken, X_adv, proof.reasons)

@@ -1,55 +1,55 @@
-"""Fit a prover's counterexamples to the user's container, and have the model confirm them."""
-
-from typing import Any
+"""Fit a solver's counterexamples to the user's container, and have the model confirm them."""
 
 import numpy as np
 
 from skrobust._support import batches
-from skrobust._victim import Victim
-from skrobust.certify._prover import BROKEN, ROBUST, STUCK
-from skrobust.threat import Region
+from skrobust.certify._problem import Problem
+from skrobust.certify._prover import Batch
 
 _CELLS_PER_CHECK = 2**22
 
 
-def round_to_dtypes(
-    victim: Victim, region: Region, labels: np.ndarray, points: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """Round `points` to the table's dtypes where they stay adversarial. Return the other rows."""
-    failed = [rows[:0]]
-    for chunk in _chunks(rows, points.shape[1]):
-        rounded = region[chunk].storable(points[chunk], victim.table.dtypes)
-        moved = (np.abs(rounded - points[chunk]) > 0).any(axis=1)
-        if moved.any():
-            chunk, rounded = chunk[moved], rounded[moved]
-            fooled = victim.predict(rounded, chunk) != labels[chunk]
-            points[chunk[fooled]] = rounded[fooled]
-            failed.append(chunk[~fooled])
-    return np.concatenate(failed)
+def round_to_dtypes(problem: Problem, points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Round `points` to the table's dtypes where they then fool the model. Return those rows."""
+    fitted = [rows[:0]]
+    for part in _parts(rows, points):
+        rounded = problem.region[part].storable(points[part], problem.victim.table.dtypes)
+        fooled = problem.victim.predict(rounded, part) != problem.labels[part]
+        points[part[fooled]] = rounded[fooled]
+        fitted.append(part[fooled])
+    return np.concatenate(fitted)
 
 
 def confirm(
-    victim: Victim,
-    region: Region,
-    labels: np.ndarray,
-    points: np.ndarray,
-    verdicts: np.ndarray,
-    exposed: np.ndarray,
-) -> Any:
-    """Return the final container, after withdrawing each counterexample that fails in it."""
-    table = victim.table
-    for chunk in _chunks(np.flatnonzero(exposed & (verdicts == BROKEN)), points.shape[1]):
-        outside = chunk[~region[chunk].contains(points.take(chunk, axis=0))]
-        verdicts[outside], points[outside] = STUCK, table.values[outside]
-    while True:
-        X_adv = points if table.values is table.source else table.restore(points)  # saves a copy
-        wrong = victim.predict_container(X_adv) != labels
-        refuted = np.flatnonzero(np.where(wrong, verdicts == ROBUST, verdicts == BROKEN))
-        if not len(refuted):
-            return X_adv
-        # Withdrawing a row may narrow a column again, which can change the model's arithmetic.
-        verdicts[refuted], points[refuted] = STUCK, table.values[refuted]
+    problem: Problem, points: np.ndarray, rows: np.ndarray, is_sure: np.ndarray
+) -> np.ndarray:
+    """Tell which of the `rows` have a point that lies in the region and fools the model.
+
+    If the model refutes a point of which a solver `is_sure`, we may have misread the model. That
+    raises `UnsupportedModelError`, unless the two agree there up to rounding.
+    """
+    confirmed = [np.zeros(0, dtype=bool)]
+    for part in _parts(rows, points):
+        own = points.take(part, axis=0)
+        fooled = problem.victim.predict(own, part) != problem.labels[part]
+        confirmed.append(fooled & problem.region[part].contains(own))
+    is_confirmed = np.concatenate(confirmed)
+    if len(refuted := rows[is_sure & ~is_confirmed]):
+        batch = Batch(refuted, problem.region[refuted], 0, np.zeros(1, dtype=bool))
+        problem.solver().check(batch, points[refuted])
+    return is_confirmed
 
 
-def _chunks(rows: np.ndarray, n_columns: int) -> list[np.ndarray]:
-    return [rows[batch] for batch in batches(len(rows), n_columns, _CELLS_PER_CHECK)]
+def wrong_when_widened(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Tell which clean `rows` the model gets wrong once all their numbers are held as float64."""
+    if not len(rows):
+        return np.zeros(0, dtype=bool)
+    wide = problem.victim.table.widened()
+    return (
+        problem.victim.predict_container(wide.restore(wide.values[rows], rows))
+        != problem.labels[rows]
+    )
+
+
+def _parts(rows: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
+    return [rows[batch] for batch in batches(len(rows), points.shape[1], _CELLS_PER_CHECK)]

@@ -1,11 +1,10 @@
 """What the attacker wants, as inequalities on a model's raw scores."""
 
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from skrobust._victim import Cutoff
+from skrobust._victim import Cutoff
 
 
 class Goal(NamedTuple):
@@ -27,7 +26,7 @@ class Goal(NamedTuple):
     certain: np.ndarray
 
     @classmethod
-    def of(cls, n_classes: int, cutoff: "Cutoff | None") -> Self:
+    def of(cls, n_classes: int, cutoff: Cutoff | None) -> Self:
         """State a cut-off between two classes or, without one, that the greatest score wins."""
         if cutoff is None:
             own, rival = np.indices((n_classes, n_classes))
@@ -38,3 +37,8 @@ class Goal(NamedTuple):
         negative, positive = cutoff.negative_up_to, cutoff.positive_from
         possible = np.nextafter([[np.inf, negative], [-positive, np.inf]], np.inf)
         return cls(possible, np.array([[np.inf, positive], [-negative, np.inf]]))
+
+    @classmethod
+    def on_probability(cls, cutoff: float) -> Self:
+        """State a cut-off for a prover whose "lead" is plus or minus the second class's share."""
+        return cls.of(2, Cutoff(np.nextafter(cutoff, -np.inf), np.nextafter(cutoff, np.inf)))

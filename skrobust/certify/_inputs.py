@@ -1,7 +1,8 @@
-"""The reading of a threat and its rows."""
+"""The arguments that the public functions share."""
 
 from typing import Any
 
+from skrobust._support import Clock, check_n_jobs, check_number
 from skrobust._table import Table
 from skrobust.threat import Budget, resolve
 
@@ -9,4 +10,11 @@ from skrobust.threat import Budget, resolve
 def read_threat(threat: Any, reference: Any, X: Any) -> tuple[Budget, Table]:
     """Resolve `threat`, unless a scorer has done so already, and encode `X` to match."""
     budget = threat if isinstance(threat, Budget) else resolve(threat, reference, X)
-    return budget, Table.of(X, budget.schema)
+    return budget, Table.of(X, budget.schema, allow_infinity=True)
+
+
+def start_clock(time_limit: float | None, n_jobs: int | None) -> Clock:
+    """Check how much time and how many threads a call may use, and start counting."""
+    check_number("time_limit", time_limit, optional=True)
+    check_n_jobs(n_jobs)
+    return Clock(time_limit)

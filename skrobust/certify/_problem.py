@@ -1,6 +1,8 @@
 """A model, a region and a goal: the question that proofs and attacks answer."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +12,20 @@ from skrobust._table import ReferenceLike, TableLike
 from skrobust._victim import Victim
 from skrobust.certify._goal import Goal
 from skrobust.certify._inputs import read_threat
+from skrobust.certify._solver import Solver, solver_for
 from skrobust.threat import Budget, Region, ThreatLike
+
+_NOT_ASKED = -2
+
+
+class _Shared:
+    """What is costly to make, and serves a problem and all that lie within it."""
+
+    def __init__(self, victim: Victim, region: Region) -> None:
+        self.region = region
+        self.solvers: dict[str | None, Solver] = {}
+        self.whole: Problem | None = None
+        self.answers = np.full(len(victim.table.values), _NOT_ASKED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +58,51 @@ class Problem:
     ) -> Self:
         """Read the arguments of a public call. Without `y`, rows are to keep the model's answer."""
         budget, table = read_threat(threat, reference, X)
-        victim = (
-            Victim.of(model, table) if threshold is None else Victim.of(model, table, threshold)
-        )
-        labels = victim.predicted if y is None else victim.labels(y)
+        victim = Victim.of(model, table, threshold)
+        labels = victim.labels(y)
         given = victim.classes[labels] if y is None else np.ravel(y)
-        return cls(
-            victim, Region(budget, table.values, budget.attacked(given, victim.classes)), labels
-        )
+        region = Region(budget, table.values, budget.attacked(given, victim.classes))
+        return cls(victim, region, labels)
+
+    def within(self, region: Region) -> Self:
+        """Return the problem on a part of this one's region. It needs no new reading of the model."""
+        part = replace(self, region=region)
+        vars(part)["_shared"] = self._shared
+        return part
+
+    def in_whole_numbers(self, columns: np.ndarray) -> "Problem":
+        """Return the problem in which the masked `columns`, the same at each call, stay whole."""
+        shared = self._shared
+        if shared.whole is None:
+            shared.whole = replace(self, region=shared.region.in_whole_numbers(columns))
+        return shared.whole.within(self.region.in_whole_numbers(columns))
 
     @property
     def goal(self) -> Goal:
         """The model's decision rule, as inequalities on its raw scores."""
         return Goal.of(len(self.victim.classes), self.victim.cutoff)
+
+    def solver(self, method: str | None = None) -> Solver:
+        """Return what decides rows, or bounds the output `method`. May raise UnsupportedModelError."""
+        solvers = self._shared.solvers
+        if method not in solvers:
+            solvers[method] = solver_for(self.victim, self._shared.region, method)
+        return solvers[method]
+
+    def clean_answers(self, rows: slice) -> np.ndarray:
+        """Return the model's answers for some unmoved rows. It is asked only once for each."""
+        answers = self._shared.answers[rows]
+        if len(answers) == len(self.labels):
+            return self.victim.predicted
+        if (answers == _NOT_ASKED).any():
+            answers[:] = self.victim.predict(self.victim.table.values[rows], rows)
+        return answers
+
+    def warn_of_caveats(self) -> None:
+        """Pass on, from a public function to its caller, what limits any result on this model."""
+        for caveat in self.victim.caveats:
+            warnings.warn(caveat, stacklevel=3)
+
+    @cached_property
+    def _shared(self) -> _Shared:
+        return _Shared(self.victim, self.region)

@@ -1,39 +1,150 @@
-"""Decide a problem row by row."""
+"""Decide a problem row by row, and have the model confirm each counterexample."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
+from tqdm.auto import tqdm
 
 from skrobust._support import Clock
-from skrobust.certify._certify import certify
+from skrobust.certify._counterexamples import confirm, round_to_dtypes, wrong_when_widened
 from skrobust.certify._problem import Problem
+from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE, TOO_LOOSE, Batch
+from skrobust.certify._schedule import Schedule, blocks
+from skrobust.certify._solver import Solver
+
+_REASONS = {
+    OPEN: "time ran out",
+    TOO_CLOSE: "the model's own rounding decides",
+    TOO_LOOSE: "the bounds are too loose",
+}
+_TIDY_EFFORTS = range(3)  # a search that can only save a dtype, not change a verdict, is kept short
 
 
 class Proof(NamedTuple):
-    """Per row: the verdict, an encoded counterexample or the clean row, and why it is undecided."""
+    """Per row: the verdict, and an encoded counterexample or else the clean row."""
 
-    robust: np.ndarray
-    broken: np.ndarray
+    verdicts: np.ndarray
     points: np.ndarray
-    reasons: np.ndarray
+
+    @property
+    def robust(self) -> np.ndarray:
+        return self.verdicts == ROBUST
+
+    @property
+    def broken(self) -> np.ndarray:
+        return self.verdicts == BROKEN
 
     @property
     def undecided(self) -> np.ndarray:
         return ~(self.robust | self.broken)
 
+    @property
+    def reasons(self) -> np.ndarray:
+        """Why each row is undecided; an empty string for the others."""
+        words = [_REASONS.get(verdict, "") for verdict in range(max(_REASONS) + 1)]
+        return np.array(words, dtype=object)[self.verdicts]
+
 
 def prove(problem: Problem, clock: Clock, n_jobs: int | None = None, verbose: int = 0) -> Proof:
-    """Prove or refute each row."""
-    victim = problem.victim
-    y = np.where(problem.labels < 0, (victim.predicted + 1) % len(victim.classes), problem.labels)
-    found = certify(
-        victim.model,
-        victim.table.source,
-        victim.classes[y],
-        problem.region.budget,
-        time_limit=clock.time_limit,
-        n_jobs=n_jobs,
-        verbose=verbose,
-    )
-    points = np.array(victim.table.schema.encode(found.X_adv), order="C")
-    return Proof(found.robust, found.broken, points, np.where(found.undecided, "time ran out", ""))
+    """Prove or refute each row, as far as time allows. May raise `UnsupportedModelError`."""
+    solver = problem.solver()  # first, since a malformed model may hang in predict
+    region, n_rows = problem.region, len(problem.labels)
+    proof = Proof(np.full(n_rows, OPEN, np.int8), np.array(region.values, order="C"))
+    with tqdm(
+        total=n_rows, desc="certify", unit="row", leave=None, disable=not verbose
+    ) as progress:
+        schedule = _schedule(problem, solver, proof, clock, n_jobs, progress)
+        hard = []
+        for block in blocks(n_rows, clock):
+            rows = _exposed_rows(problem, proof, block)
+            progress.update(block.stop - block.start - len(rows))
+            if not block.start:
+                schedule.warm_up(rows)
+            if block.stop - block.start == n_rows:
+                hard.append(rows)  # all passes can then share one check
+                break
+            hard.append(schedule.run(rows, efforts=[0]))
+            _check(problem, proof, np.setdiff1d(rows, hard[-1], assume_unique=True), clock, n_jobs)
+        rows = np.concatenate(hard)
+        schedule.run(rows, itertools.count(len(hard) > 1))
+    _check(problem, proof, rows, clock, n_jobs)
+    if problem.victim.depends_on_dtypes(region):
+        _check_together(problem, proof)
+    return proof
+
+
+def _exposed_rows(problem: Problem, proof: Proof, block: slice) -> np.ndarray:
+    """Give their verdict to the rows that are wrong already or cannot move. Return the others."""
+    region = problem.region
+    is_right = problem.clean_answers(block) == problem.labels[block]
+    can_move = region.attacked[block] & region.movable.any()
+    proof.verdicts[block] = np.select([~is_right, can_move], [BROKEN, OPEN], ROBUST)
+    if region.movable.any() and problem.victim.depends_on_dtypes(region[block]):
+        still = block.start + np.flatnonzero(is_right & ~can_move)
+        proof.verdicts[still[wrong_when_widened(problem, still)]] = TOO_CLOSE
+    return block.start + np.flatnonzero(is_right & can_move)
+
+
+def _schedule(
+    problem: Problem,
+    solver: Solver,
+    proof: Proof,
+    clock: Clock,
+    n_jobs: int | None,
+    progress: tqdm | None = None,
+) -> Schedule:
+    def attempt(batch: Batch) -> np.ndarray:
+        verdicts, points, _ = solver.decide(batch, problem.labels[batch.rows])
+        has_point = np.flatnonzero((verdicts == BROKEN) | (verdicts == TOO_CLOSE))
+        proof.points[batch.rows[has_point]] = points.take(has_point, axis=0)
+        proof.verdicts[batch.rows] = verdicts
+        return verdicts != OPEN
+
+    return Schedule(attempt, problem.region, solver.cells_per_row, clock, n_jobs, progress)
+
+
+def _check(
+    problem: Problem, proof: Proof, rows: np.ndarray, clock: Clock, n_jobs: int | None
+) -> None:
+    """Confirm the counterexamples among `rows`, and fit them to the table's dtypes if possible."""
+    verdicts, dtypes = proof.verdicts[rows], problem.victim.table.dtypes
+    rows = rows[(verdicts == BROKEN) | (verdicts == TOO_CLOSE)]
+    if any(dtype != np.float64 for dtype in dtypes):
+        fitted = round_to_dtypes(problem, proof.points, rows)
+        proof.verdicts[fitted], rows = BROKEN, np.setdiff1d(rows, fitted, assume_unique=True)
+    is_confirmed = confirm(problem, proof.points, rows, proof.verdicts[rows] == BROKEN)
+    proof.verdicts[rows] = np.where(is_confirmed, BROKEN, TOO_CLOSE)
+    proof.points[rows[~is_confirmed]] = problem.region.values[rows[~is_confirmed]]
+    is_integer = np.array([dtype.kind != "f" for dtype in dtypes])
+    if is_integer.any() and clock.left:
+        rows = rows[(proof.points[np.ix_(rows, is_integer)] % 1 > 0).any(axis=1)]
+        if len(rows):
+            _search_whole_numbers(problem, proof, rows, is_integer, clock, n_jobs)
+
+
+def _search_whole_numbers(
+    problem: Problem,
+    proof: Proof,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    clock: Clock,
+    n_jobs: int | None,
+) -> None:
+    """Where rounding spoils a counterexample, look for another that integer columns can hold."""
+    whole = problem.in_whole_numbers(columns)
+    found = Proof(np.full(len(proof.verdicts), OPEN, np.int8), np.empty_like(proof.points))
+    _schedule(whole, whole.solver(), found, clock, n_jobs).run(rows, _TIDY_EFFORTS)
+    fitted = round_to_dtypes(problem, found.points, rows[found.verdicts[rows] == BROKEN])
+    proof.points[fitted] = found.points[fitted]
+
+
+def _check_together(problem: Problem, proof: Proof) -> None:
+    """Withdraw each verdict that fails in the container which holds all the counterexamples."""
+    while len(rows := np.flatnonzero(~proof.undecided)):
+        is_wrong = problem.victim.predict(proof.points[rows], rows) != problem.labels[rows]
+        refuted = rows[is_wrong != proof.broken[rows]]
+        if not len(refuted):
+            return
+        # Withdrawing a row may narrow a column again, which changes the model's arithmetic.
+        proof.verdicts[refuted], proof.points[refuted] = TOO_CLOSE, problem.region.values[refuted]

@@ -18,7 +18,6 @@ TOO_CLOSE = 3
 """The answer lies within the model's own rounding error. More effort will not help."""
 TOO_LOOSE = 4
 """The method relaxes the problem, and the relaxation does not decide. Nor will more effort."""
-STUCK = TOO_CLOSE
 
 NO_CLASS = -1
 """As `own` or `rival` of `Prover.maximize`: a class whose score counts as zero."""
@@ -54,11 +53,13 @@ class Decision(NamedTuple):
     """A verdict per row, and an encoded raw row that is read where the verdict is BROKEN.
 
     A counterexample is believed only once the region contains it and the model's ``predict``
-    agrees. With TOO_LOOSE, the point is the relaxation's optimum, or else ``region.values``.
+    agrees. With TOO_LOOSE, the point is the relaxation's optimum, or else ``region.values``; the
+    region is then split between that and the best point that was `reached`, by default its own.
     """
 
     verdicts: np.ndarray
     points: np.ndarray
+    reached: np.ndarray | None = None
 
 
 class Maximum(NamedTuple):

@@ -11,6 +11,6 @@ In the order in which to read them:
 - `_moves`, `_tracks`, `_prover`: from raw rows, threats and goals to all this, and back
 """
 
-from skrobust.certify._network._attempt import NetworkProver, is_network
+from skrobust.certify._network._prover import NetworkProver
 
-__all__ = ["NetworkProver", "is_network"]
+__all__ = ["NetworkProver"]

@@ -109,7 +109,15 @@ def lower_bounds(
         signal = minimisers
         for k in range(depth):
             signal = np.dot(signal, relaxed[k].weights)
-            _ascend(relaxed[k], variables[k], coefficients[k + 1], signal, rate, ascent.gain, ascent.beta)
+            _ascend(
+                relaxed[k],
+                variables[k],
+                coefficients[k + 1],
+                signal,
+                rate,
+                ascent.gain,
+                ascent.beta,
+            )
         rate *= ascent.decay
     if n_steps:
         for k in range(depth):
@@ -149,7 +157,8 @@ def _ascend(
     coefficients: np.ndarray,
     signal: np.ndarray,
     rate: float,
-    gain: float, beta: float,
+    gain: float,
+    beta: float,
 ) -> None:
     """Take one layer of the forward pass, in place in `signal`, and step its variables uphill.
 

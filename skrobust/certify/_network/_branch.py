@@ -38,7 +38,12 @@ class Relaxation(NamedTuple):
 
 @inlined_kernel
 def relax_branch(
-    layers: Layers, hull: Hull, first_rounding: np.ndarray, known: Neurons, duals: Duals, ascent: Ascent
+    layers: Layers,
+    hull: Hull,
+    first_rounding: np.ndarray,
+    known: Neurons,
+    duals: Duals,
+    ascent: Ascent,
 ) -> Relaxation:
     """Tighten what is `known` in place, from the first layer on, and draw the lines."""
     inputs = np.arange(len(hull.generators))
@@ -49,10 +54,16 @@ def relax_branch(
         # Plain bounds show most neurons to be stable, and the ascent can then skip those.
         is_new = index > 0 and known.low[affine.first_neuron] == -np.inf
         if index:
-            affine = propagate_intervals(layers, index, weights_into(layers, index), relaxed[-1], known)
-        for n_steps in range(0 if is_new else ascent.n_steps, ascent.n_steps + 1, max(ascent.n_steps, 1)):
+            affine = propagate_intervals(
+                layers, index, weights_into(layers, index), relaxed[-1], known
+            )
+        for n_steps in range(
+            0 if is_new else ascent.n_steps, ascent.n_steps + 1, max(ascent.n_steps, 1)
+        ):
             objectives = _neuron_objectives(layers, affine, known)
-            plan = Ascent(n_steps, ascent.rate, ascent.decay, ascent.n_bisections, ascent.gain, ascent.beta)
+            plan = Ascent(
+                n_steps, ascent.rate, ascent.decay, ascent.n_bisections, ascent.gain, ascent.beta
+            )
             bounds = lower_bounds(hull, relaxed, objectives, duals, plan)
             _tighten(known, bounds.keys, bounds.values)
         for neuron in range(layers.starts[index], layers.starts[index + 1]):
@@ -115,7 +126,9 @@ def bound_margins(
     for margin in range(len(margins)):
         n_open += not margins[margin] > enough[margin]
     coefficients, rounding = np.zeros((n_open, len(scores.inputs))), np.zeros(n_open)
-    objectives = Objectives(np.empty(n_open, np.int64), coefficients, np.zeros(n_open), np.empty(n_open))
+    objectives = Objectives(
+        np.empty(n_open, np.int64), coefficients, np.zeros(n_open), np.empty(n_open)
+    )
     at = 0
     for margin in range(len(margins)):
         if margins[margin] > enough[margin]:
@@ -128,7 +141,10 @@ def bound_margins(
                 for i in range(len(scores.inputs)):
                     coefficients[at, i] += weight * scores.weights[scores.inputs[i], j]
         objectives.constants[at] -= rounding[at]
-        objectives.keys[at], objectives.enough[at] = 2 * scores.first_neuron + margin, enough[margin]
+        objectives.keys[at], objectives.enough[at] = (
+            2 * scores.first_neuron + margin,
+            enough[margin],
+        )
         at += 1
     bounds = lower_bounds(hull, relaxation.relaxed, objectives, duals, ascent)
     for place in range(n_open):
@@ -143,7 +159,9 @@ def split_branch(branch: Branch, hull: Hull, split: Split) -> Branch:
     """Turn `branch` into its lower half, and return the upper one."""
     part, known, track, neuron = branch.part, branch.known, split.track, split.neuron
     upper = Branch(
-        Subdomain(part.first.copy(), part.last.copy(), part.low_share.copy(), part.high_share.copy()),
+        Subdomain(
+            part.first.copy(), part.last.copy(), part.low_share.copy(), part.high_share.copy()
+        ),
         Neurons(known.low.copy(), known.high.copy(), known.sides.copy()),
         branch.margins.copy(),
     )

@@ -55,7 +55,16 @@ def choose_split(
         for at in range(len(bounds.keys)):
             weights[0, at] = sensitivities[bounds.keys[at]]
         for k in range(top):
-            _blame_layer(layers, relaxed[k], bounds.coefficients[k + 1], weights[0], sensitivities, neuron_gains, np.zeros((2, len(relaxed[k].neurons))), tune[0])
+            _blame_layer(
+                layers,
+                relaxed[k],
+                bounds.coefficients[k + 1],
+                weights[0],
+                sensitivities,
+                neuron_gains,
+                np.zeros((2, len(relaxed[k].neurons))),
+                tune[0],
+            )
         # Halving a track tightens the bounds on neurons, but leaves the margin's own minimiser in
         # one half. That helps only where a limit was relaxed, or nothing else is left to split.
         share = 1.0 if top < len(relaxed) else tune[3] if len(hull.ceilings) else 1e-9

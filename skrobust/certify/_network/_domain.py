@@ -168,7 +168,10 @@ def hull_of(tracks: Tracks, part: Subdomain) -> Hull:
             piece.direction = n_generators if tracks.is_segment[piece.source] else NO_GENERATOR
             n_generators += tracks.is_segment[piece.source]
 
-    generators, costs = np.zeros((n_generators, len(tracks.sums))), np.empty((n_pieces, n_limits, 3))
+    generators, costs = (
+        np.zeros((n_generators, len(tracks.sums))),
+        np.empty((n_pieces, n_limits, 3)),
+    )
     base = tracks.sums.copy()
     for at in range(n_pieces):
         piece = pieces[at]

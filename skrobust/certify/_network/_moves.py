@@ -88,7 +88,9 @@ class MoveLister:
         rows, at = np.nonzero(lower <= upper)
         ends = np.array([[self._pieces[c].first[0], self._pieces[c].last[0]] for c in self._plain])
         first, last = ends.reshape(-1, 2)[at].T  # finite, unlike the hull of a derived column
-        parts = [Moves(plain[at], rows, lower[rows, at].clip(first), upper[rows, at].clip(max=last))]
+        parts = [
+            Moves(plain[at], rows, lower[rows, at].clip(first), upper[rows, at].clip(max=last))
+        ]
         for column in sorted({*self.columns} - {*self._plain}):
             rows, pieces, first, last = self._pieces[column].visits(region)
             cheapest = np.fmax(region.clean[rows, column], first).clip(max=last)

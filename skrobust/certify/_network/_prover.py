@@ -91,7 +91,9 @@ class NetworkProver:
         tracks = layout.tracks
         found = Point(tracks.own_pieces.copy(), tracks.own_shares.copy())
         questions = Question(*map(np.ascontiguousarray, (weights, safe, lost, rounding)))
-        search_rows(layers, tracks, questions, plan(batch.effort), batch.stop, verdicts, bounds, found)
+        search_rows(
+            layers, tracks, questions, plan(batch.effort), batch.stop, verdicts, bounds, found
+        )
 
         is_wanted = is_bounded & (np.isnan(safe[:, 0]) | ~np.isin(verdicts, [OPEN, ROBUST]))
         relaxed = self._tracks.raw_points(layout, region, found, is_wanted)
@@ -99,4 +101,11 @@ class NetworkProver:
 
 
 def plan(effort: int) -> Plan:
-    return Plan(min(4 ** (effort + 1), 2**62), Ascent(min(3*effort,10), .4, .85, 8, 3., 1.), Ascent(2 if effort else 0, .3, .8, 8, 3., 1.), Ascent(10, .3, .9, 24, 3., 1.), _TOLERANCE, np.array([.1, .5, 17., .1, 2.]))
+    return Plan(
+        min(4 ** (effort + 1), 2**62),
+        Ascent(min(3 * effort, 10), 0.4, 0.85, 8, 3.0, 1.0),
+        Ascent(2 if effort else 0, 0.3, 0.8, 8, 3.0, 1.0),
+        Ascent(10, 0.3, 0.9, 24, 3.0, 1.0),
+        _TOLERANCE,
+        np.array([0.1, 0.5, 17.0, 0.1, 2.0]),
+    )

@@ -110,7 +110,11 @@ def _fill(layers: Layers, affine: Affine, known: Neurons, layer: RelaxedLayer) -
                 # The activation is leak * z + (1 - leak) * max(z, 0).
                 chord = (1 - leak) * high / (high - low) * _ROUNDED_UP
                 slope, above = leak + chord, -low * chord
-        layer.least_slope[i], layer.greatest_slope[i], layer.lower_offset[i] = least, greatest, below
+        layer.least_slope[i], layer.greatest_slope[i], layer.lower_offset[i] = (
+            least,
+            greatest,
+            below,
+        )
         layer.upper_slope[i], layer.upper_offset[i] = slope, above
 
 

@@ -32,7 +32,9 @@ from skrobust.certify._network._relaxation import Neurons
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE
 
 _DESCENT_STEPS, _BRANCHES_PER_DESCENT = 12, 16
-_CLEAR_WIN = 1e-3  # a counterexample so far past its threshold is returned before any bound is taken
+_CLEAR_WIN = (
+    1e-3  # a counterexample so far past its threshold is returned before any bound is taken
+)
 _MOST_BRANCHES_SORTED = 1024  # with more waiting, go depth first, which needs no more memory
 
 
@@ -154,17 +156,25 @@ def _search(
         if hull.is_empty:
             continue
         ascent = plan.root if n_bounded == 1 else plan.neurons
-        relaxation = relax_branch(layers, hull, question.first_rounding, branch.known, duals, ascent)
+        relaxation = relax_branch(
+            layers, hull, question.first_rounding, branch.known, duals, ascent
+        )
         if relaxation.is_empty:
             continue
         margins = branch.margins
-        bounds = bound_margins(hull, relaxation, question.weights, enough, margins, duals, plan.margins)
+        bounds = bound_margins(
+            hull, relaxation, question.weights, enough, margins, duals, plan.margins
+        )
         worst = _worst(margins, enough)
         if worst == NOTHING:
             closed_bound = min(closed_bound, margins[0])
             continue
 
-        sensitivities, point, at_point = np.zeros(len(duals.is_set)), best.point, Evaluation(np.inf, margins)
+        sensitivities, point, at_point = (
+            np.zeros(len(duals.is_set)),
+            best.point,
+            Evaluation(np.inf, margins),
+        )
         n_steps = _DESCENT_STEPS if n_bounded % _BRANCHES_PER_DESCENT == 1 else 0
         for place, key in enumerate(bounds.keys):
             margin = key - 2 * layers.starts[-2]
@@ -176,14 +186,18 @@ def _search(
                     point, at_point, rounding = minimiser, found, bounds.rounding[place]
                 best = _better(row, best, margin, found.margin, minimiser)
                 if n_steps:
-                    value, end = descend(layers, tracks, whole, minimiser, question.weights[margin], n_steps)
+                    value, end = descend(
+                        layers, tracks, whole, minimiser, question.weights[margin], n_steps
+                    )
                     best = _better(row, best, margin, value, end)
 
         # No split helps if the bound is attained but for rounding, or if only `predict` can tell.
         is_tie = at_point.margin - margins[worst] < 8 * rounding
         is_tie |= at_point.margin <= question.safe[worst] and margins[worst] > question.lost[worst]
         relaxation.passes.append(bounds)
-        split = choose_split(layers, hull, relaxation.relaxed, relaxation.passes, sensitivities, plan.tune)
+        split = choose_split(
+            layers, hull, relaxation.relaxed, relaxation.passes, sensitivities, plan.tune
+        )
         if is_tie or (split.track == NOTHING and split.neuron == NOTHING):
             verdict, closed_bound = TOO_CLOSE, min(closed_bound, margins[0])
             continue
@@ -222,7 +236,10 @@ def _worst(margins: np.ndarray, enough: np.ndarray) -> int:
     """Return the margin whose bound falls shortest, or NOTHING if all are high enough."""
     worst, shortfall = NOTHING, 0.0
     for margin in range(len(margins)):
-        if not margins[margin] > enough[margin] and not enough[margin] - margins[margin] < shortfall:
+        if (
+            not margins[margin] > enough[margin]
+            and not enough[margin] - margins[margin] < shortfall
+        ):
             worst, shortfall = margin, enough[margin] - margins[margin]
     return worst
 

@@ -121,16 +121,23 @@ class TrackMaker:
         """Return each column's moves, and its features at all their first ends, then all last."""
         parts, distinct, which = [moves.take(span) for span in spans], {}, {}
         for feed, part in zip(self._feeds, parts, strict=True):
-            distinct[feed.column], which[feed.column] = np.append(part.first, part.last), slice(None)
+            distinct[feed.column], which[feed.column] = (
+                np.append(part.first, part.last),
+                slice(None),
+            )
             if not self._steps.is_identity:
-                distinct[feed.column], which[feed.column] = np.unique(distinct[feed.column], return_inverse=True)
+                distinct[feed.column], which[feed.column] = np.unique(
+                    distinct[feed.column], return_inverse=True
+                )
         found = self._steps.probe_columns(distinct)
         return [
             (feed, part, found[feed.column][which[feed.column]])
             for feed, part in zip(self._feeds, parts, strict=True)
         ]
 
-    def raw_points(self, layout: Layout, region: Region, point: Point, wanted: np.ndarray) -> np.ndarray:
+    def raw_points(
+        self, layout: Layout, region: Region, point: Point, wanted: np.ndarray
+    ) -> np.ndarray:
         """Return the raw rows at the search's points, for the `wanted` rows; the others stay.
 
         They may break a limit, or lie between whole numbers.
@@ -140,7 +147,9 @@ class TrackMaker:
         is_moved &= wanted[:, None] & self._is_first_track.astype(bool)
         pieces, shares = point.pieces[is_moved], point.shares[is_moved]
         moves = layout.moves.take(pieces)
-        values = np.where(shares == 1, moves.last, moves.first + shares * (moves.last - moves.first))
+        values = np.where(
+            shares == 1, moves.last, moves.first + shares * (moves.last - moves.first)
+        )
         is_inside, features = moves.is_segment & (shares % 1 > 0), layout.features[pieces]
         if (is_bent := is_inside & self._steps.bends[features]).any():
             start, end = layout.feature_ends[:, pieces[is_bent]]
@@ -163,7 +172,9 @@ def _own_positions(
     holds_own = (moves.first <= own) & (own <= moves.last) | np.isnan(own) & np.isnan(moves.first)
     pieces, shares = starts[:, :-1].copy(), np.zeros((len(starts), starts.shape[1] - 1))
     at = np.flatnonzero(holds_own & moves.is_segment)
-    at = np.append(at, np.flatnonzero(holds_own & ~moves.is_segment))  # a point is cheaper, and wins
+    at = np.append(
+        at, np.flatnonzero(holds_own & ~moves.is_segment)
+    )  # a point is cheaper, and wins
     level, start, end = levels[:, at]
     is_sloped = moves.is_segment[at] & (start != end)
     pieces[moves.rows[at], tracks[at]] = at

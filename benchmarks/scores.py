@@ -1,0 +1,92 @@
+"""The cost of proving scores, cut-offs and calibrated models, on a default LightGBM."""
+
+import time
+
+import numpy as np
+from lightgbm import LGBMClassifier
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+
+from benchmarks._common import made_up, run, seconds
+from benchmarks._tables import THREAT, splits, with_mean
+from skrobust.certify import certify, score_bounds
+
+N_ROWS = 1000
+
+
+def lightgbm(options, X, y, **parameters):
+    n_trees = 5 if options.tiny else 100
+    return LGBMClassifier(n_estimators=n_trees, n_jobs=1, verbose=-1, **parameters).fit(X, y)
+
+
+def bounds(options):
+    """score_bounds against certify, 1,000 rows (target: a gap below 1e-4, a ratio of at most 10)"""
+    for split in splits(options):
+        model = lightgbm(options, split.X_train, split.y_train)
+        X, y = split.X_test[:N_ROWS], split.y_test[:N_ROWS]
+        score_bounds(model, X[:2], THREAT)
+        proving = seconds(lambda model=model, X=X, y=y: certify(model, X, y, THREAT), 1)
+        start = time.perf_counter()
+        found = score_bounds(model, X, THREAT)
+        bounding = time.perf_counter() - start
+        yield {
+            "task": split.name,
+            "largest_gap": found.gap.max(),
+            "certify_s": proving,
+            "score_bounds_s": bounding,
+            "ratio": bounding / proving,
+        }
+
+
+def cutoffs(options):
+    """certify with a cut-off, a calibrator or zeros as gaps, as a multiple of the plain time"""
+
+    def rows():
+        for split in splits(options):
+            model = lightgbm(options, split.X_train, split.y_train)
+            X, y, held_out = (
+                split.X_test[:N_ROWS],
+                split.y_test[:N_ROWS],
+                (split.X_test, split.y_test),
+            )
+            variants = {
+                "plain_s": (model, None),
+                "cut_off": (model, 0.3),
+                **{
+                    method: (
+                        CalibratedClassifierCV(FrozenEstimator(model), method=method).fit(
+                            *held_out
+                        ),
+                        None,
+                    )
+                    for method in ("sigmoid", "isotonic")
+                },
+                "zero_as_missing": (
+                    lightgbm(options, split.X_train, split.y_train, zero_as_missing=True),
+                    None,
+                ),
+            }
+            certify(model, X[:2], y[:2], THREAT)
+            times = {
+                name: seconds(lambda m=m, t=t, X=X, y=y: certify(m, X, y, THREAT, threshold=t), 2)
+                for name, (m, t) in variants.items()
+            }
+            plain = times.pop("plain_s")
+            yield {"task": split.name, "plain_s": plain, **{k: v / plain for k, v in times.items()}}
+
+    return with_mean(rows())
+
+
+def long_table(options):
+    """certify on 500,000 rows with time_limit=5 (target: the limit holds, and rows are decided)"""
+    X, y = made_up(2000 if options.tiny else 520_000, 20)
+    model = lightgbm(options, X[:20_000], y[:20_000])
+    X, y = X[-500_000:], y[-500_000:]
+    certify(model, X[:2], y[:2], 0.01, reference=X[:100])
+    start = time.perf_counter()
+    proof = certify(model, X, y, 0.01, reference=X, time_limit=5)
+    yield {"seconds": time.perf_counter() - start, "decided": np.sum(~proof.undecided)}
+
+
+if __name__ == "__main__":
+    run([bounds, cutoffs, long_table], __doc__)

@@ -1,0 +1,9 @@
+"""Trees and sums of trees.
+
+Read in this order: `_arrays` names the data, `_layout` and `_scores` make them from a description,
+`_branch_and_bound` is the search, and `_questions` asks it for decisions and maxima.
+"""
+
+from skrobust.certify._forest._prover import ForestProver
+
+__all__ = ["ForestProver"]
