@@ -14,17 +14,5 @@ from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._partition import Partition
 from skrobust._victim._steps._pieces import Pieces, Visits, ragged_ranges
 from skrobust._victim._steps._preprocessing import Preprocessing
-from skrobust._victim._steps._reach import Reach, Stops, column_limits, piece_ends
 
-__all__ = [
-    "Kind",
-    "Partition",
-    "Pieces",
-    "Preprocessing",
-    "Reach",
-    "Stops",
-    "Visits",
-    "column_limits",
-    "piece_ends",
-    "ragged_ranges",
-]
+__all__ = ["Kind", "Partition", "Pieces", "Preprocessing", "Visits"]

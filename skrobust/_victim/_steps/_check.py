@@ -65,7 +65,8 @@ def _check_independence(
     expected = np.where(is_moved[:, steps.source], at_moved[picked], at_clean[picked])
     _require_same(steps, features, found, expected, tolerance)
     passed_on = features[(steps.kind == Kind.IDENTITY) & (not steps.rounds_input)]
-    is_same = _is_close(found[:, passed_on], mixed[:, steps.source[passed_on]], 0).all(axis=0)
+    cells = mixed[:, steps.source[passed_on]]
+    is_same = ((found[:, passed_on] == cells) | np.isnan(cells)).all(axis=0)  # gaps may be filled
     for feature in passed_on[~is_same][:1]:
         _refuse(steps, feature, "differs from the column, which was expected to be passed on")
     return at_clean

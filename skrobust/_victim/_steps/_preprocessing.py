@@ -19,7 +19,6 @@ from skrobust._victim._steps._check import check_steps, require_exact_codes
 from skrobust._victim._steps._listing import values_to_list
 from skrobust._victim._steps._maps import Kind
 from skrobust._victim._steps._partition import Partition
-from skrobust._victim._steps._reach import ReachMixin
 from skrobust._victim._steps._trace import Lineage, Link, Stage, Transform, trace, with_own_encoding
 from skrobust._victim._vetting import UnsupportedModelError
 from skrobust.threat import Region
@@ -28,7 +27,7 @@ _CELLS_PER_PROBE = 2**22
 _N_SAMPLE_ROWS = 4
 
 
-class Preprocessing(ReachMixin):
+class Preprocessing:
     """Encoded raw rows in, the final estimator's features out. Each follows one raw column.
 
     Features are float64. If the final estimator takes categories, they are in its own codes.
