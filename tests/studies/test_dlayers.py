@@ -59,6 +59,13 @@ def test_a_network_is_fitted_once_for_all_its_tables(results):
         )
 
 
+def test_a_run_can_be_limited_to_some_networks(results, tables, tmp_path):
+    options = {"profile": "tiny", "experiments": ["defences"], "data_dir": tables, "verbose": 0}
+    some = run_study("dlayers", ["cmc"], settings={"methods": "certified"}, out=tmp_path, **options)
+    assert set(some["method"]) == {"certified", "majority"}
+    assert set(some["cell"]) < set(results["cell"])
+
+
 def test_real_drift_trains_on_the_first_period_and_scores_each_later_one(tables):
     plan = make_plan(STUDY, STUDY.profiles["tiny"], ["gassensor"], ["real-drift"], tables)
     cell = next(iter(plan.cells.values()))

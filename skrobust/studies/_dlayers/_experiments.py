@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import minmax_scale
 from sklearn.utils import Bunch
 
 from skrobust import ThreatModel
 from skrobust.attacks import FGSM, DeepFool, LowProFool, StrongestAttack
 from skrobust.datasets import DLAYERS_TASKS, load_dataset, load_dlayers_task
-from skrobust.drift import PolynomialDrift
+from skrobust.drift import DriftAligner, PolynomialDrift
 from skrobust.metrics import make_attack_scorer, make_certified_scorer, make_drift_scorer
 from skrobust.neural_network import (
     D1Classifier,
@@ -77,7 +78,8 @@ def defences(task: Bunch, settings: DLayersSettings) -> Iterator[Trial]:
         }
         yield Trial("majority", DummyClassifier(), partial(constant_scorers, threat=threat), fold)
         for name, model in methods.items():
-            yield Trial(name, model, _scoring(model, settings, thorough=True), fold)
+            if name in settings.methods:
+                yield Trial(name, model, _scoring(model, settings, thorough=True), fold)
 
 
 def search(task: Bunch, settings: DLayersSettings) -> Iterator[Trial]:
@@ -117,6 +119,7 @@ def real_drift(task: Bunch, settings: DLayersSettings) -> Iterator[Trial]:
             "D2": D2Classifier.published(**network),
             "D2, stored bins": D2Classifier.published(**network, test_bins="train"),
             "D2, auto": D2Classifier.published(**network, test_bins="auto"),
+            "ANN, aligned": make_pipeline(DriftAligner(), NetClassifier.published(**network)),
         }
         for name, model in methods.items():
             yield Trial(name, model, partial(period_scorers, periods=periods), fold)

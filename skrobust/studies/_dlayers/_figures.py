@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from skrobust.studies._dlayers._published import ATTACKS, BINNINGS, SEARCHES, as_published
-from skrobust.studies._dlayers._tables import HEADINGS, MODELS, SIZES
+from skrobust.studies._dlayers._published import ATTACKS, BINNINGS, MODELS, SEARCHES, as_published
+from skrobust.studies._dlayers._tables import HEADINGS, SIZES
 from skrobust.studies._dlayers._timeline import PREFIX
 from skrobust.studies._figures import draw_bars, panels, with_legend
 from skrobust.studies._markdown import of_experiment, summarise

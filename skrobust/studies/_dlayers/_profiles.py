@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from skrobust._support import check_number
+from skrobust._support import check_choice, check_number
+from skrobust.studies._dlayers._published import MODELS
 from skrobust.studies._settings import Settings, count, each, positive, row_cap, setting
 
 N_SPLITS = 2
@@ -13,6 +14,9 @@ _seconds = partial(check_number, above_low=True, optional=True)
 
 @dataclass(frozen=True)
 class DLayersSettings(Settings):
+    methods: tuple[str, ...] = setting(
+        MODELS, each(partial(check_choice, choices=MODELS)), "The networks of `defences`"
+    )
     folds: int = setting(N_SPLITS, partial(count, high=N_SPLITS), "How many of the 2 folds are run")
     test_rows: int | None = setting(300, row_cap, "Rows of each test fold that are scored")
     hidden_layer_sizes: tuple[int, ...] = setting(

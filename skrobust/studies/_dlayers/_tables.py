@@ -10,6 +10,7 @@ from skrobust.studies._dlayers._published import (
     BINNINGS,
     DEFENCES,
     DELTA_WINS,
+    MODELS,
     SEARCHES,
     as_published,
 )
@@ -21,7 +22,6 @@ SIZES = {
     "medium": DLAYERS_TASKS[5:14],
     "small": DLAYERS_TASKS[14:],
 }
-MODELS = (*DEFENCES, "certified")
 HEADINGS = {
     "accuracy": "clean",
     "fgsm": "FGSM",
@@ -74,7 +74,8 @@ def tables(results: pd.DataFrame) -> Iterator[tuple[str, str]]:
             "real_drift",
             "**Real drift**: accuracy on each later period, after training on the first. D2 takes "
             "its cut-points from each period, as published; its other columns keep the stored "
-            "ones, or re-bin only the columns that have drifted.",
+            "ones, or re-bin only the columns that have drifted. The last column is the plain "
+            "network behind `DriftAligner`.",
             _real_drift(rows),
         )
 
