@@ -48,6 +48,11 @@ class _InnerKernel(CPUDispatcher):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError(f"Only a kernel can call {self.py_func.__name__}.")
 
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """Take a constant argument as any number, or each would be compiled for anew."""
+        named = {name: types.unliteral(kind) for name, kind in kws.items()}
+        return super().get_call_template(tuple(map(types.unliteral, args)), named)
+
 
 def _holding_interrupts(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call a function, and deliver any Ctrl-C that comes meanwhile once it has ended."""

@@ -103,7 +103,7 @@ def assert_exact(certificate, truth):
 @pytest.mark.parametrize("model", BINNED, ids=name)
 def test_binned_networks_equal_brute_force(model, n_classes):
     X, y = data(4, n_classes)
-    cuts = [column.cuts for column in model.fit(X, y)._freeze().columns]
+    cuts = [column.cuts for column in model.fit(X, y)._network.columns]
     truth = survives(model, [around_cuts(row, cuts, 0.6) for row in X], y)
     assert_exact(certify(model, X, y, box(0.6), time_limit=None), truth)
 
@@ -111,7 +111,7 @@ def test_binned_networks_equal_brute_force(model, n_classes):
 def test_a_code_may_come_back_in_a_later_bin():
     X, y = data(4)
     model = nn.D1Classifier(**SMALL).fit(X, y)
-    network, order = model._freeze(), np.array([0, 1, 2, 1, 4, 7, 6, 7])
+    network, order = model._network, np.array([0, 1, 2, 1, 4, 7, 6, 7])
     columns = [replace(c, codes=c.codes[order[: len(c.codes)]]) for c in network.columns]
     model._network = replace(network, columns=tuple(columns))
     truth = survives(model, [around_cuts(row, [c.cuts for c in columns], 0.6) for row in X], y)
@@ -121,7 +121,7 @@ def test_a_code_may_come_back_in_a_later_bin():
 def test_a_bin_reached_by_one_float_counts():
     X = np.linspace(0, 1, 200)[:, None]
     model = nn.D2Classifier(n_bins=2, test_bins="train", **SMALL).fit(X, X[:, 0] > 0.5)
-    (cut,) = model._freeze().columns[0].cuts
+    (cut,) = model._network.columns[0].cuts
     for reach, is_robust in [(cut, True), (np.nextafter(cut, 1), False)]:
         certificate = certify(model, [[0.0]], [False], box(reach), time_limit=None)
         assert (certificate.robust[0], certificate.broken[0]) == (is_robust, not is_robust)
@@ -131,7 +131,7 @@ def test_d2_keeps_the_cut_points_of_the_clean_rows():
     X, y = data()
     model, X = nn.D2Classifier(test_bins="batch", **SMALL).fit(X, y), 2 * X + 5
     held = model.adapt(X)
-    cuts = [column.cuts for column in held._freeze().columns]
+    cuts = [column.cuts for column in held._network.columns]
     truth = survives(held, [around_cuts(row, cuts, 1.0) for row in X], y)
     assert_exact(certify(model, X, y, box(1.0), time_limit=None), truth)
 
@@ -142,7 +142,7 @@ def test_a_binned_network_behind_a_falling_map():
     scaler = model[0].fit(X)
     scaler.scale_ = -scaler.scale_
     model[1].fit(scaler.transform(X), y)
-    cuts = np.array([column.cuts for column in model[1]._freeze().columns]).T
+    cuts = np.array([column.cuts for column in model[1]._network.columns]).T
     cuts = scaler.inverse_transform(cuts).T + 1e-9
     truth = survives(model, [around_cuts(row, cuts, 0.5) for row in X], y)
     assert_exact(certify(model, X, y, box(0.5), time_limit=None), truth)

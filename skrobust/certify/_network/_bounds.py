@@ -22,6 +22,7 @@ import numpy as np
 
 from skrobust._support import inner_kernel, nested_kernel, summing_kernel
 from skrobust.certify._network._domain import Hull, minimize_by_generator, new_choice
+from skrobust.certify._network._plan import Ascent
 from skrobust.certify._network._relaxation import (
     RelaxedLayer,
 )
@@ -49,24 +50,13 @@ class Objectives(NamedTuple):
     enough: np.ndarray  # the ascent ends once every bound is above this
 
 
-class Ascent(NamedTuple):
-    """How hard to work on some bounds."""
-
-    n_steps: int
-    rate: float  # the greatest change of a slope in the first step
-    decay: float
-    n_bisections: int  # for the multiplier of a limit
-    gain: float
-    beta: float
-
-
 class Bounds(NamedTuple):
     """The best lower bound on each objective, and the last back-substitution."""
 
     keys: np.ndarray
     values: np.ndarray
     rounding: np.ndarray  # how much of each was given up to rounding
-    coefficients: list[np.ndarray]  # on each layer's live activations, after those on generators
+    coefficients: list[np.ndarray]  # on the generators, and then on each layer's live activations
 
 
 class _Variables(NamedTuple):
@@ -78,7 +68,12 @@ class _Variables(NamedTuple):
 
 @nested_kernel
 def lower_bounds(
-    hull: Hull, relaxed: list[RelaxedLayer], objectives: Objectives, duals: Duals, ascent: Ascent
+    hull: Hull,
+    relaxed: list[RelaxedLayer],
+    objectives: Objectives,
+    duals: Duals,
+    ascent: Ascent,
+    n_steps: int,
 ) -> Bounds:
     """Bound all the objectives at once, so that each step is a few matrix products."""
     n_objectives, depth = len(objectives.keys), len(relaxed)
@@ -90,8 +85,8 @@ def lower_bounds(
     coefficients = [objectives.coefficients for _ in range(depth + 1)]
     best, rounding = np.full(n_objectives, -np.inf), np.zeros(n_objectives)
     choice, minimisers = new_choice(hull), np.empty((n_objectives, len(hull.generators)))
-    rate, n_steps = ascent.rate, ascent.n_steps if depth else 0
-    for step in range(n_steps + 1):
+    rate, last_step = ascent.rate, n_steps if depth else 0
+    for step in range(last_step + 1):
         values, rounding = objectives.constants.copy(), np.zeros(n_objectives)
         for k in range(depth - 1, -1, -1):
             on_sums = np.empty(coefficients[k + 1].shape)
@@ -104,22 +99,14 @@ def lower_bounds(
             )
             best[at] = max(best[at], values[at] + least - rounding[at])
             is_enough &= best[at] > objectives.enough[at]
-        if is_enough or step == n_steps:
+        if is_enough or step == last_step:
             break
         signal = minimisers
         for k in range(depth):
             signal = np.dot(signal, relaxed[k].weights)
-            _ascend(
-                relaxed[k],
-                variables[k],
-                coefficients[k + 1],
-                signal,
-                rate,
-                ascent.gain,
-                ascent.beta,
-            )
+            _ascend(relaxed[k], variables[k], coefficients[k + 1], signal, rate, ascent)
         rate *= ascent.decay
-    if n_steps:
+    if last_step:
         for k in range(depth):
             _store(relaxed[k], objectives.keys, duals, variables[k])
     return Bounds(objectives.keys, best, rounding, coefficients)
@@ -157,8 +144,7 @@ def _ascend(
     coefficients: np.ndarray,
     signal: np.ndarray,
     rate: float,
-    gain: float,
-    beta: float,
+    ascent: Ascent,
 ) -> None:
     """Take one layer of the forward pass, in place in `signal`, and step its variables uphill.
 
@@ -175,11 +161,11 @@ def _ascend(
             below = slope * z + layer.lower_offset[i]
             above = layer.upper_slope[i] * z + layer.upper_offset[i]
             sums[i] = below if is_below else above
-            share = gain * z / (layer.high[i] - layer.low[i] + 1e-100)
+            share = ascent.gain * z / (layer.high[i] - layer.low[i] + 1e-100)
             step = rate * min(max(share, -1.0), 1.0)
             slope += step if is_below else 0.0
             slopes[i] = min(max(slope, layer.least_slope[i]), layer.greatest_slope[i])
-            change = beta * step * layer.sides[i] * (abs(given[i]) + typical)
+            change = ascent.multiplier_rate * step * layer.sides[i] * (abs(given[i]) + typical)
             multipliers[i] = max(multipliers[i] - change, 0.0)
 
 

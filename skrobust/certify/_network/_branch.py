@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from skrobust._support import inlined_kernel, inner_kernel, nested_kernel
-from skrobust.certify._network._bounds import Ascent, Bounds, Duals, Objectives, lower_bounds
+from skrobust.certify._network._bounds import Bounds, Duals, Objectives, lower_bounds
 from skrobust.certify._network._branching import NOTHING, Split, key_of
 from skrobust.certify._network._domain import Hull, Subdomain
-from skrobust.certify._network._layers import Layers, weights_into
+from skrobust.certify._network._layers import Layers
+from skrobust.certify._network._plan import Ascent
 from skrobust.certify._network._relaxation import (
     Affine,
     Neurons,
@@ -42,30 +43,31 @@ def relax_branch(
     hull: Hull,
     first_rounding: np.ndarray,
     known: Neurons,
+    matters: np.ndarray,
     duals: Duals,
     ascent: Ascent,
 ) -> Relaxation:
-    """Tighten what is `known` in place, from the first layer on, and draw the lines."""
+    """Tighten what is `known` in place, from the first layer on, and draw the lines.
+
+    After the first layer, only a neuron that `matters` gets more than interval arithmetic.
+    """
     inputs = np.arange(len(hull.generators))
     affine = Affine(0, inputs, hull.generators, hull.base, first_rounding)
     relaxed = [relax(layers, affine, known) for _ in range(0)]  # empty, but of a type
     passes, is_empty = [], False
     for index in range(len(layers.starts) - 2):
-        # Plain bounds show most neurons to be stable, and the ascent can then skip those.
-        is_new = index > 0 and known.low[affine.first_neuron] == -np.inf
+        is_new = known.low[layers.starts[index]] == -np.inf
         if index:
-            affine = propagate_intervals(
-                layers, index, weights_into(layers, index), relaxed[-1], known
-            )
-        for n_steps in range(
-            0 if is_new else ascent.n_steps, ascent.n_steps + 1, max(ascent.n_steps, 1)
-        ):
-            objectives = _neuron_objectives(layers, affine, known)
-            plan = Ascent(
-                n_steps, ascent.rate, ascent.decay, ascent.n_bisections, ascent.gain, ascent.beta
-            )
-            bounds = lower_bounds(hull, relaxed, objectives, duals, plan)
+            affine = propagate_intervals(layers, index, relaxed[-1], known)
+        # Plain bounds show most new neurons to be stable, and the ascent can then skip those.
+        n_steps = 0 if is_new and index else ascent.n_steps
+        while True:
+            objectives = _neuron_objectives(layers, affine, known, matters)
+            bounds = lower_bounds(hull, relaxed, objectives, duals, ascent, n_steps)
             _tighten(known, bounds.keys, bounds.values)
+            if n_steps == ascent.n_steps:
+                break
+            n_steps = ascent.n_steps
         for neuron in range(layers.starts[index], layers.starts[index + 1]):
             is_empty |= known.low[neuron] > known.high[neuron]
         if is_empty:
@@ -73,20 +75,21 @@ def relax_branch(
         passes.append(bounds)
         relaxed.append(relax(layers, affine, known))
     if len(relaxed) and not is_empty:
-        index = len(relaxed)
-        affine = propagate_intervals(layers, index, weights_into(layers, index), relaxed[-1], known)
+        affine = propagate_intervals(layers, len(relaxed), relaxed[-1], known)
     return Relaxation(relaxed, passes, affine, is_empty)
 
 
 @nested_kernel
-def _neuron_objectives(layers: Layers, affine: Affine, known: Neurons) -> Objectives:
+def _neuron_objectives(
+    layers: Layers, affine: Affine, known: Neurons, matters: np.ndarray
+) -> Objectives:
     """Return z and -z for each neuron of a layer whose bounds are worth tightening."""
     keys, n_keys = np.empty(2 * len(affine.biases), np.int64), 0
     for neuron in range(affine.first_neuron, affine.first_neuron + len(affine.biases)):
         low, high = known.low[neuron], known.high[neuron]
         # The first layer gets no interval arithmetic, and its bounds are cheap.
         is_first = affine.first_neuron == 0 and (high >= 0 or layers.negative_slope > 0)
-        if is_first or is_loose(layers, low, high):
+        if is_first or (matters[neuron] and is_loose(layers, low, high)):
             keys[n_keys], keys[n_keys + 1] = key_of(neuron, False), key_of(neuron, True)
             n_keys += 2
     coefficients, constants = np.empty((n_keys, len(affine.inputs))), np.empty(n_keys)
@@ -146,7 +149,7 @@ def bound_margins(
             enough[margin],
         )
         at += 1
-    bounds = lower_bounds(hull, relaxation.relaxed, objectives, duals, ascent)
+    bounds = lower_bounds(hull, relaxation.relaxed, objectives, duals, ascent, ascent.n_steps)
     for place in range(n_open):
         raised = bounds.keys[place] - 2 * scores.first_neuron
         margins[raised] = max(margins[raised], bounds.values[place])
@@ -155,27 +158,33 @@ def bound_margins(
 
 
 @nested_kernel
-def split_branch(branch: Branch, hull: Hull, split: Split) -> Branch:
-    """Turn `branch` into its lower half, and return the upper one."""
-    part, known, track, neuron = branch.part, branch.known, split.track, split.neuron
-    upper = Branch(
-        Subdomain(
-            part.first.copy(), part.last.copy(), part.low_share.copy(), part.high_share.copy()
-        ),
-        Neurons(known.low.copy(), known.high.copy(), known.sides.copy()),
-        branch.margins.copy(),
-    )
+def split_branch(branch: Branch, hull: Hull, split: Split) -> tuple[Branch, Branch]:
+    """Return the lower and the upper half of a branch, which is used up.
+
+    Parts of the domain are never written to, so the halves of a neuron share theirs.
+    """
+    known, track, neuron = branch.known, split.track, split.neuron
+    upper_known = Neurons(known.low.copy(), known.high.copy(), known.sides.copy())
+    lower_part = upper_part = branch.part
     if track == NOTHING:
         known.high[neuron], known.sides[neuron] = 0.0, -1.0
-        upper.known.low[neuron], upper.known.sides[neuron] = 0.0, 1.0
-        return upper
-    first, last = hull.starts[track], hull.starts[track + 1] - 1
-    middle = (first + last) // 2
-    part.first[track], part.last[track] = hull.pieces[first].source, hull.pieces[middle].source
-    upper.part.first[track] = hull.pieces[min(middle + 1, last)].source
-    upper.part.last[track] = hull.pieces[last].source
-    if first == last:
-        low, high = hull.pieces[first].low_share, hull.pieces[first].high_share
-        part.low_share[track], part.high_share[track] = low, (low + high) / 2
-        upper.part.low_share[track], upper.part.high_share[track] = (low + high) / 2, high
-    return upper
+        upper_known.low[neuron], upper_known.sides[neuron] = 0.0, 1.0
+    else:
+        first, last = hull.starts[track], hull.starts[track + 1] - 1
+        middle = (first + last) // 2
+        lower_part = _narrowed(branch.part, hull, track, first, middle)
+        upper_part = _narrowed(branch.part, hull, track, min(middle + 1, last), last)
+        if first == last:
+            low, high = hull.pieces[first].low_share, hull.pieces[first].high_share
+            lower_part.low_share[track], lower_part.high_share[track] = low, (low + high) / 2
+            upper_part.low_share[track], upper_part.high_share[track] = (low + high) / 2, high
+    lower = Branch(lower_part, known, branch.margins)
+    return lower, Branch(upper_part, upper_known, branch.margins.copy())
+
+
+@nested_kernel
+def _narrowed(part: Subdomain, hull: Hull, track: int, first: int, last: int) -> Subdomain:
+    """Return a copy in which a track has only the hull's pieces from `first` to `last`."""
+    firsts, lasts = part.first.copy(), part.last.copy()
+    firsts[track], lasts[track] = hull.pieces[first].source, hull.pieces[last].source
+    return Subdomain(firsts, lasts, part.low_share.copy(), part.high_share.copy())

@@ -3,7 +3,7 @@
 Each relaxed neuron takes something from the bound on the margin: directly, by the gap between its
 lines, and indirectly, by loosening the bounds of later neurons and so widening their gaps. One
 backward sweep over the layers adds up both, to first order. It carries a *sensitivity* for every
-bound on a hidden neuron: how much the margin's bound gains for each unit by which that one tightens.
+bound on a hidden neuron: what the margin's bound gains for each unit by which that one tightens.
 """
 
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from skrobust._support import inner_kernel, nested_kernel
 from skrobust.certify._network._bounds import Bounds
 from skrobust.certify._network._domain import Hull, range_on
 from skrobust.certify._network._layers import Layers
+from skrobust.certify._network._plan import Steering
 from skrobust.certify._network._relaxation import RelaxedLayer, is_loose
 
 NOTHING = -1
@@ -27,6 +28,13 @@ class Split(NamedTuple):
     neuron: int
 
 
+class Gains(NamedTuple):
+    """What splitting each track or neuron may add to the bounds on the open margins."""
+
+    tracks: np.ndarray
+    neurons: np.ndarray
+
+
 @inner_kernel
 def key_of(neuron: int, is_upper: bool) -> int:
     """Number the two bounds of each neuron."""
@@ -34,73 +42,60 @@ def key_of(neuron: int, is_upper: bool) -> int:
 
 
 @nested_kernel
-def choose_split(
+def estimate_gains(
     layers: Layers,
     hull: Hull,
     relaxed: list[RelaxedLayer],
     passes: list[Bounds],
     sensitivities: np.ndarray,
-    tune: np.ndarray,
-) -> Split:
-    """Return the split that promises most. `passes` has the bounds that were taken on each layer.
+    steering: Steering,
+) -> Gains:
+    """Sweep back over `passes`: the bounds that were taken on each layer, and last the margins.
 
-    `sensitivities`, by key, come in set for the margins and zero for the rest.
+    `sensitivities`, by key, come in set for the open margins and zero for the rest.
     """
-    n_tracks = len(hull.starts) - 1
-    track_gains = np.zeros(n_tracks)
-    neuron_gains = np.zeros(layers.starts[-1])
+    gains = Gains(np.zeros(len(hull.starts) - 1), np.zeros(layers.starts[-1]))
     for top in range(len(passes) - 1, -1, -1):
         bounds = passes[top]
-        weights = np.empty((1, len(bounds.keys)))
-        for at in range(len(bounds.keys)):
-            weights[0, at] = sensitivities[bounds.keys[at]]
+        weights = np.empty(len(bounds.keys))
+        for at in range(len(weights)):
+            weights[at] = sensitivities[bounds.keys[at]]
         for k in range(top):
-            _blame_layer(
-                layers,
-                relaxed[k],
-                bounds.coefficients[k + 1],
-                weights[0],
-                sensitivities,
-                neuron_gains,
-                np.zeros((2, len(relaxed[k].neurons))),
-                tune[0],
-            )
+            usage = np.zeros((2, len(relaxed[k].neurons)))
+            _add_usage(bounds.coefficients[k + 1], weights, usage)
+            _blame_layer(layers, relaxed[k], usage, steering, sensitivities, gains.neurons)
         # Halving a track tightens the bounds on neurons, but leaves the margin's own minimiser in
         # one half. That helps only where a limit was relaxed, or nothing else is left to split.
-        share = 1.0 if top < len(relaxed) else tune[3] if len(hull.ceilings) else 1e-9
-        _blame_tracks(hull, bounds.coefficients[0], weights[0], share, track_gains)
+        share = 1.0 if top < len(relaxed) else steering.limit_gap if len(hull.ceilings) else 1e-9
+        _blame_tracks(hull, bounds.coefficients[0], weights, share, gains.tracks)
+    return gains
 
+
+@inner_kernel
+def choose_split(layers: Layers, hull: Hull, gains: Gains, steering: Steering) -> Split:
     track, track_gain, n_splittable = NOTHING, -1.0, 0
-    for candidate in range(n_tracks):
+    for candidate in range(len(gains.tracks)):
         piece = hull.pieces[hull.starts[candidate]]
         is_long = piece.direction >= 0 and piece.high_share - piece.low_share > _SHORTEST_SEGMENT
         if is_long or hull.starts[candidate + 1] - hull.starts[candidate] > 1:
             n_splittable += 1
-            if track_gains[candidate] > track_gain:
-                track, track_gain = candidate, track_gains[candidate]
+            if gains.tracks[candidate] > track_gain:
+                track, track_gain = candidate, gains.tracks[candidate]
     neuron, neuron_gain = NOTHING, 0.0
-    for k in range(0 if layers.is_tanh else len(relaxed)):
-        for candidate in relaxed[k].neurons:
-            gain = neuron_gains[candidate] * tune[1] ** k
-            if gain > neuron_gain:
-                neuron, neuron_gain = candidate, gain
-    if track != NOTHING and neuron_gain * (n_splittable / tune[2]) ** tune[4] > track_gain:
+    weight = (n_splittable / steering.many_tracks) ** steering.track_power
+    for layer in range(0 if layers.is_tanh else len(layers.starts) - 2):
+        for candidate in range(layers.starts[layer], layers.starts[layer + 1]):
+            if weight * gains.neurons[candidate] > neuron_gain:
+                neuron, neuron_gain = candidate, weight * gains.neurons[candidate]
+        weight *= steering.per_layer
+    if neuron != NOTHING and neuron_gain > track_gain:
         return Split(NOTHING, neuron)
     return Split(track, NOTHING)
 
 
 @inner_kernel
-def _blame_layer(
-    layers: Layers,
-    layer: RelaxedLayer,
-    coefficients: np.ndarray,
-    weights: np.ndarray,
-    sensitivities: np.ndarray,
-    gains: np.ndarray,
-    usage: np.ndarray,
-    low_share: float,
-) -> None:
-    """Add what some weighted bounds lose at each neuron of a layer below them."""
+def _add_usage(coefficients: np.ndarray, weights: np.ndarray, usage: np.ndarray) -> None:
+    """Add up how heavily some weighted bounds lean on each neuron's lower line, and its upper."""
     lower_usage, upper_usage = usage[0], usage[1]
     for at in range(len(weights)):
         weight, row = weights[at], coefficients[at]
@@ -108,12 +103,24 @@ def _blame_layer(
             for i in range(len(row)):
                 lower_usage[i] += weight * max(row[i], 0.0)
                 upper_usage[i] -= weight * min(row[i], 0.0)
+
+
+@inner_kernel
+def _blame_layer(
+    layers: Layers,
+    layer: RelaxedLayer,
+    usage: np.ndarray,
+    steering: Steering,
+    sensitivities: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    """Add what the gap of each neuron loses, and how that depends on its two bounds."""
     for i in range(len(layer.neurons)):
         neuron, low, high = layer.neurons[i], layer.low[i], layer.high[i]
         if not is_loose(layers, low, high) or low == high:
             continue
         gap = layer.upper_offset[i] - layer.lower_offset[i]
-        loss = gap * (upper_usage[i] + (1.0 if layers.is_tanh else low_share) * lower_usage[i])
+        loss = gap * (usage[1, i] + (1.0 if layers.is_tanh else steering.lower_line) * usage[0, i])
         gains[neuron] += loss
         # A ReLU's gap is -low * high / (high - low), and these are its derivatives.
         by_low, by_high = (1.0, 1.0) if layers.is_tanh else (high / -low, -low / high)

@@ -23,6 +23,7 @@ from skrobust.certify._network._domain import (
 from skrobust.certify._network._layers import Layers, weights_into
 from skrobust.certify._network._relaxation import activate
 
+_STEPS = 12
 _BISECTIONS = 24
 _MOVES_FROM_LEFTOVERS = 3
 
@@ -145,12 +146,12 @@ def _spend_leftovers(hull: Hull, gradient: np.ndarray, choice: Choice, allowed: 
 
 @nested_kernel
 def descend(
-    layers: Layers, tracks: Tracks, hull: Hull, start: Point, weights: np.ndarray, n_steps: int
+    layers: Layers, tracks: Tracks, hull: Hull, start: Point, weights: np.ndarray
 ) -> tuple[float, Point]:
     """Take Frank-Wolfe steps from `start` within a hull. Return the least margin, and its point."""
     point, best = copy_of(start), start
     least, slopes = evaluate(layers, tracks, point, weights)
-    for step in range(n_steps):
+    for step in range(_STEPS):
         gradient = weights
         for layer in range(len(layers.starts) - 2, 0, -1):
             gradient = np.dot(weights_into(layers, layer), gradient)
@@ -168,6 +169,8 @@ def descend(
         margin, slopes = evaluate(layers, tracks, point, weights)
         if margin < least:
             least, best = margin, copy_of(point)
+        elif margin == least and step > 1:  # it has come to rest
+            break
     return least, best
 
 
@@ -175,7 +178,7 @@ def descend(
 def undo_needless_moves(
     layers: Layers, tracks: Tracks, point: Point, weights: np.ndarray, ceiling: float
 ) -> None:
-    """Put back each cell that a counterexample can do without, and keep a margin below `ceiling`."""
+    """Put back each cell that a counterexample can do without, with a margin below `ceiling`."""
     for track in range(len(point.pieces)):
         piece, share = point.pieces[track], point.shares[track]
         if piece != tracks.own_pieces[track] or share != tracks.own_shares[track]:

@@ -11,6 +11,7 @@ our float64 arithmetic: each rounding in a bound is a relative error in one of t
 no sum in a bound has more terms than twice the number of inputs and neurons.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,7 @@ def without_logistic(network: DenseNetwork) -> DenseNetwork:
         weights[layer], biases[layer] = weights[layer] / 2, biases[layer] / 2
         weights[layer + 1] = weights[layer + 1] / 2
         biases[layer + 1] = biases[layer + 1] + weights[layer + 1].sum(axis=0)
-    return DenseNetwork(network.columns, tuple(weights), tuple(biases), "tanh", network.precision)
+    return replace(network, weights=tuple(weights), biases=tuple(biases), activation="tanh")
 
 
 def flatten(network: DenseNetwork) -> Layers:
@@ -55,6 +56,7 @@ def flatten(network: DenseNetwork) -> Layers:
     proof_error = 8 * (len(network.weights[0]) + starts[-1] + 16) * DOUBLE
     model_errors = [dot_product_error(len(each), network.precision) for each in network.weights]
     absolute_errors = np.full(len(network.weights), network.precision**2)  # for underflow
+    absolute_errors += network.extra_errors or 0
     # Scores that are nearly equal may get the same probability, and so tie.
     absolute_errors[-1] += link_error(network.precision) + proof_error
     return Layers(

@@ -63,6 +63,7 @@ class MoveLister:
             for column in self.columns
             if self._is_sloped[column].tolist() == [True] and region.options(column) is None
         ]
+        self._plain_ends = np.reshape([ends[column] for column in self._plain], (-1, 2))
         self._bends = np.bincount(steps.source, steps.bends, region.values.shape[1]) > 0
         self._precision = np.array(
             [
@@ -86,8 +87,7 @@ class MoveLister:
         plain, columns = np.array(self._plain, np.intp), np.array(self.columns, np.intp)
         lower, upper = region.interval(self._plain)
         rows, at = np.nonzero(lower <= upper)
-        ends = np.array([[self._pieces[c].first[0], self._pieces[c].last[0]] for c in self._plain])
-        first, last = ends.reshape(-1, 2)[at].T  # finite, unlike the hull of a derived column
+        first, last = self._plain_ends[at].T  # finite, unlike the hull of a derived column
         parts = [
             Moves(plain[at], rows, lower[rows, at].clip(first), upper[rows, at].clip(max=last))
         ]

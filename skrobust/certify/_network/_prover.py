@@ -6,10 +6,11 @@ import numpy as np
 
 from skrobust._victim import Member
 from skrobust.certify._goal import Goal
-from skrobust.certify._network._bounds import Ascent
 from skrobust.certify._network._descent import Point
 from skrobust.certify._network._layers import flatten, without_logistic
-from skrobust.certify._network._search import Plan, Question, search_rows
+from skrobust.certify._network._plan import plan_for
+from skrobust.certify._network._row import Question
+from skrobust.certify._network._search import Outcomes, search_rows
 from skrobust.certify._network._tracks import TrackMaker
 from skrobust.certify._prover import (
     BROKEN,
@@ -25,7 +26,6 @@ from skrobust.describe import DenseNetwork
 from skrobust.threat import Region
 
 _LARGEST_SIZE = 1e100  # beyond it, a bound could overflow
-_TOLERANCE = 1e-6  # of a greatest lead along segments, which branching only approaches
 
 
 class _Found(NamedTuple):
@@ -69,7 +69,9 @@ class NetworkProver:
             may_win = (margins - errors <= safe[at]).any(axis=1)
             otherwise = np.where(verdicts[at] == BROKEN, TOO_LOOSE, TOO_CLOSE)
             verdicts[at] = np.where(may_win, BROKEN, otherwise)
-        return Decision(verdicts, np.where((verdicts == TOO_LOOSE)[:, None], relaxed, points))
+        return Decision(
+            verdicts, np.where((verdicts == TOO_LOOSE)[:, None], relaxed, points), points
+        )
 
     def maximize(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Maximum:
         n_classes = self._network.n_classes
@@ -89,23 +91,11 @@ class NetworkProver:
         is_bounded = layout.sizes.max(axis=1) < self._largest_size
         verdicts, bounds = np.where(is_bounded, OPEN, TOO_LOOSE), np.full(len(region), -np.inf)
         tracks = layout.tracks
-        found = Point(tracks.own_pieces.copy(), tracks.own_shares.copy())
+        outcomes = Outcomes(verdicts, bounds, tracks.own_pieces.copy(), tracks.own_shares.copy())
         questions = Question(*map(np.ascontiguousarray, (weights, safe, lost, rounding)))
-        search_rows(
-            layers, tracks, questions, plan(batch.effort), batch.stop, verdicts, bounds, found
-        )
+        search_rows(layers, tracks, questions, plan_for(batch.effort), batch.stop, outcomes)
+        found = Point(outcomes.pieces, outcomes.shares)
 
         is_wanted = is_bounded & (np.isnan(safe[:, 0]) | ~np.isin(verdicts, [OPEN, ROBUST]))
         relaxed = self._tracks.raw_points(layout, region, found, is_wanted)
         return _Found(verdicts, bounds, region.project(relaxed), relaxed)
-
-
-def plan(effort: int) -> Plan:
-    return Plan(
-        min(4 ** (effort + 1), 2**62),
-        Ascent(min(3 * effort, 10), 0.4, 0.85, 8, 3.0, 1.0),
-        Ascent(2 if effort else 0, 0.3, 0.8, 8, 3.0, 1.0),
-        Ascent(10, 0.3, 0.9, 24, 3.0, 1.0),
-        _TOLERANCE,
-        np.array([0.1, 0.5, 17.0, 0.1, 2.0]),
-    )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skrobust._support import inner_kernel, nested_kernel
-from skrobust.certify._network._layers import Layers
+from skrobust.certify._network._layers import Layers, weights_into
 
 _ROUNDED_UP = 1 + 2.0**-50
 
@@ -133,10 +133,9 @@ def _tanh_lines(low: float, high: float, error: float) -> tuple[float, float, fl
 
 
 @nested_kernel
-def propagate_intervals(
-    layers: Layers, index: int, weights: np.ndarray, before: RelaxedLayer, known: Neurons
-) -> Affine:
+def propagate_intervals(layers: Layers, index: int, before: RelaxedLayer, known: Neurons) -> Affine:
     """Tighten a later layer by interval arithmetic, which also gives its rounding allowance."""
+    weights = weights_into(layers, index)
     first, n_neurons = layers.starts[index], weights.shape[1]
     biases, inputs = layers.biases[first : first + n_neurons], before.neurons.copy()
     lows, highs, rounding = biases.copy(), biases.copy(), np.zeros(n_neurons)

@@ -1,0 +1,39 @@
+"""How hard the search tries, and how it steers. None of this can make a result wrong."""
+
+from typing import NamedTuple
+
+
+class Ascent(NamedTuple):
+    """A gradient ascent on the dual variables of some bounds."""
+
+    n_steps: int
+    rate: float = 0.3  # the greatest change of a slope in the first step
+    decay: float = 0.8
+    n_bisections: int = 8  # for the multiplier of a limit
+    gain: float = 3.0  # a step is whole once abs(z) is above a neuron's range divided by this
+    multiplier_rate: float = 1.0  # as a multiple of `rate`, in units of the neuron's coefficient
+
+
+class Steering(NamedTuple):
+    """Weights in the choice of a split."""
+
+    lower_line: float = 0.1  # the share of a ReLU's gap that is lost where its lower line is used
+    per_layer: float = 0.5  # the discount for each layer before a neuron
+    many_tracks: float = 17.0  # with fewer, splitting tracks tends to win; with more, neurons
+    track_power: float = 2.0
+    limit_gap: float = 0.1  # the share of a track's range that relaxing a limit is taken to lose
+    negligible: float = 0.0  # below this share of the greatest gain, a neuron keeps its bounds
+
+
+class Plan(NamedTuple):
+    max_branches: int
+    root: Ascent  # for the neurons of the first branch
+    neurons: Ascent  # for those of later ones
+    margins: Ascent
+    steering: Steering
+    tolerance: float = 1e-6  # of a least margin on segments, which branching only approaches
+
+
+def plan_for(effort: int) -> Plan:
+    root, neurons = Ascent(min(3 * effort, 10), 0.4, 0.85), Ascent(2 if effort else 0)
+    return Plan(min(4 ** (effort + 1), 2**62), root, neurons, Ascent(10, 0.3, 0.9, 24), Steering())
