@@ -127,8 +127,8 @@ class Booster(Adapter):
     def numbers(self, X: Any, schema: Schema | None) -> np.ndarray | None:
         if not sparse.issparse(X):
             return None
-        # A zero that is not stored is missing, but a stored one is not. The least float64 stands for
-        # that, since it is zero in XGBoost's float32. Its sign keeps an underflow monotone.
+        # A zero that is not stored is missing, but a stored one is not. The least float64 stands
+        # for that, since it is zero in XGBoost's float32. Its sign keeps an underflow monotone.
         X = sparse.csr_array(X, dtype=np.float64, copy=True)
         X.data = np.where(X.data == 0, np.copysign(np.nextafter(0.0, 1), X.data), X.data)
         return X.toarray()
