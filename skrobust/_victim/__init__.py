@@ -4,7 +4,6 @@ from skrobust._victim import _libraries as _libraries
 from skrobust._victim._adapter import is_skorch
 from skrobust._victim._asking import ask, copy_of
 from skrobust._victim._cutoff import Cutoff
-from skrobust._victim._former import Ensemble, is_linear, is_tree_model, linear_scores, read_trees
 from skrobust._victim._gradient import Differentiable, Gradient, NoGradientError
 from skrobust._victim._members import Member
 from skrobust._victim._pinned import pinned
@@ -24,7 +23,6 @@ from skrobust._victim._view import Victim, as_classifier, check_threshold
 __all__ = [
     "Cutoff",
     "Differentiable",
-    "Ensemble",
     "Gradient",
     "Kind",
     "Member",
@@ -43,12 +41,8 @@ __all__ = [
     "check_threshold",
     "copy_of",
     "defined_by",
-    "is_linear",
     "is_skorch",
-    "is_tree_model",
-    "linear_scores",
     "pinned",
     "ragged_ranges",
-    "read_trees",
     "unwrap",
 ]

@@ -15,7 +15,6 @@ _HARMLESS = re.compile(
     r"|feature_importances_|_sklearn_auto_wrap_output_keys"
     r"|get_feature_names_out|inverse_transform|_get_support_mask"
 )
-_PLAIN_PACKAGES = {"abc", "builtins", "sklearn", "typing"}
 
 
 class UnsupportedModelError(TypeError, ValueError):
@@ -73,7 +72,7 @@ def defined_by(model: Any, method: str = "predict") -> str:
 
 def vet_methods(model: Any, known_classes: Collection[str]) -> None:
     """Require that `model` predicts by the code of one of `known_classes` and its own library."""
-    packages = frozenset(name.partition(".")[0] for name in known_classes) | _PLAIN_PACKAGES
+    packages = frozenset(name.partition(".")[0] for name in known_classes) | {"sklearn"}
     vet_overrides(model, tuple(c for c in type(model).__mro__ if package_of(c) in packages))
     if defined_by(model) not in known_classes:
         raise UnsupportedModelError(f"certify cannot read {type(model).__name__}")
@@ -102,7 +101,7 @@ def _overridden(kind: type, known: tuple[type, ...]) -> tuple[frozenset[str], li
     watched = {*attributes, "predict_proba", "decision_function", "__getattr__"}
     overridden, seen = [], set()
     for owner in kind.__mro__:
-        if owner not in known:
+        if owner not in known and owner is not object:
             overridden += sorted((watched - seen).intersection(vars(owner)))
         seen.update(vars(owner))
     methods = {name for name, value in attributes.items() if inspect.isroutine(value)}

@@ -28,7 +28,7 @@ FREE = ThreatModel(0, features={"a": Absolute(0.5, 1), "c": Relative(0.25)})
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("name", TREE_MODELS)
 def test_verdicts_equal_brute_force(name, n_classes):
-    X, y = grid_data(n_classes, gaps=name != "boosting")
+    X, y = grid_data(n_classes, gaps=name not in ("boosting", "adaboost"))
     model = TREE_MODELS[name]().fit(X, y)
     X, y = X[:120], y[:120]
     # Extra trees cut anywhere, so that no grid covers a continuous threat.

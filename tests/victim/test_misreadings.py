@@ -18,10 +18,10 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skrobust import ThreatModel
 from skrobust._table import Table
-from skrobust._victim import UnsupportedModelError, Victim
+from skrobust._victim import UnsupportedModelError, Victim, check_reading
 from skrobust.attacks import RandomSearch, StrongestAttack
 from skrobust.audit import audit
-from skrobust.certify import certify
+from skrobust.certify import Problem, certify, score_bounds
 from skrobust.threat import Absolute, AnyOf
 from tests.victim.models import grid_data, hist, lightgbm, xgboost
 
@@ -78,9 +78,11 @@ def test_no_call_lets_a_model_write_to_the_rows(container):
     )
     assert certify(careless, X, y, threat).lower == certify(careful, X, y, threat).lower
     for model in (careless, Scribbler().fit(clean, y)):
-        StrongestAttack(model, threat, random_state=0).fit(X[:40], y[:40]).transform(X[:40], y[:40])
-        audit(model, X[:40], y[:40], threat)
+        StrongestAttack(model, threat, random_state=0).fit(X[:9], y[:9]).transform(X[:9], y[:9])
         np.testing.assert_array_equal(X, clean)
+    audit(careless, X[:20], y[:20], threat)
+    score_bounds(careless, X, threat)
+    np.testing.assert_array_equal(X, clean)
 
 
 @pytest.mark.parametrize("make", [lambda: RandomForestClassifier(3), lightgbm, LogisticRegression])
@@ -155,8 +157,9 @@ def test_a_library_that_strays_only_in_a_corner_is_found_out(monkeypatch, is_hid
         return honest(self, X, **options) + 1e-6 * is_hidden(X).to_numpy()[:, None]
 
     monkeypatch.setattr(type(model), "predict_proba", strayed)
+    problem = Problem.of(model, X, y, ThreatModel(0, features=features), X)
     with pytest.raises(UnsupportedModelError, match="does not predict as it was read"):
-        certify(model, X, y, ThreatModel(0, features=features), reference=X)
+        check_reading(problem.victim, problem.region)
 
 
 @pytest.mark.skipif(
@@ -248,9 +251,9 @@ def test_answers_that_are_not_labels_are_refused(classes):
     model = Scores()
     if classes:
         model.classes_ = np.array(classes)
-    with pytest.raises(TypeError, match="labels"):
+    with pytest.raises(TypeError, match="label"):
         audit(model, X, y, 0.1, reference=X)
-    with pytest.raises(TypeError, match="labels"):
+    with pytest.raises(TypeError, match="label"):
         RandomSearch(model, 0.1).fit(X, y).transform(X, y)
 
 

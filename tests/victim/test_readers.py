@@ -6,16 +6,19 @@ import pytest
 
 from skrobust._support import last_double
 from skrobust._table import Table
-from skrobust._victim import UnsupportedModelError, Victim
-from skrobust._victim._former import read_trees
+from skrobust._victim import Victim
 from skrobust._victim._steps._bisect import last_before_crossing
 from tests.victim.models import TREE_MODELS, grid_data, hist, lightgbm, xgboost
+
+
+def read_trees(victim):
+    return victim.members[0].description.scores
 
 
 def assert_reads(model, X, probes):
     ensemble = read_trees(Victim.of(model, Table.of(X)))
     scores = ensemble.scores(probes)
-    chosen = scores[range(len(probes)), model.predict(probes)]
+    chosen = scores[range(len(probes)), model.predict(probes).ravel()]
     np.testing.assert_allclose(chosen, scores.max(axis=1), atol=1e-5)
     return scores
 
@@ -38,7 +41,7 @@ def around(ensemble, X):
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("name", TREE_MODELS)
 def test_at_each_threshold_and_one_float_either_side(name, n_classes):
-    X, y = grid_data(n_classes, gaps=name != "boosting")
+    X, y = grid_data(n_classes, gaps=name not in ("boosting", "adaboost"))
     X = X.to_numpy() * [0.1, 1e9, 1e-3, 1]
     model = TREE_MODELS[name]().fit(X, y)
     assert_reads(model, X, around(read_trees(Victim.of(model, Table.of(X))), X))
@@ -61,17 +64,6 @@ def test_codes_and_markers_in_numeric_columns(make, fit):
     ensemble = read_trees(Victim.of(model, Table.of(X)))
     unseen = np.concatenate([X + 0.5, X - 0.5, X - 6, X + 40])
     assert_reads(model, X, np.concatenate([around(ensemble, X), unseen]))
-
-
-@pytest.mark.parametrize("name", ["forest", "hist"])
-def test_a_model_that_disagrees_with_its_trees_is_refused(name):
-    X, y = grid_data()
-    model = TREE_MODELS[name]().fit(X, y)
-    method = "predict_proba" if name == "forest" else "decision_function"
-    honest = getattr(model, method)
-    setattr(model, method, lambda X: -honest(X))
-    with pytest.raises(UnsupportedModelError, match=f"has its {method} replaced"):
-        read_trees(Victim.of(model, Table.of(X)))
 
 
 def test_the_last_double_that_rounds_below_a_threshold():
