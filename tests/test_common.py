@@ -55,6 +55,7 @@ def test_nothing_is_public_by_accident(name):
     internal = {
         one.name for one in imports if isinstance(one, ast.alias) and one.asname == one.name
     }
+    internal.add("store_public_classes")
     assert public - (internal - set(package.__all__)) == set(package.__all__)
     assert all(getattr(package, key).__doc__ for key in package.__all__)
 

@@ -164,7 +164,13 @@ def _choose_cuts(reach: Reach, max_cuts: int, is_whole: bool) -> np.ndarray:
         cuts = np.floor(cuts) + 0.5
     if np.abs(clean[clean != 0]).min(initial=np.inf) > NEARLY_ZERO:
         cuts[np.abs(cuts) < NEARLY_ZERO] = NEARLY_ZERO
-    return np.unique(cuts)
+    # ONNX keeps thresholds in float32. Take such a one wherever it parts the rows as well.
+    with np.errstate(over="ignore"):
+        single = cuts.astype(np.float32).astype(np.float64)
+    is_as_good = np.isfinite(single) & ((single != 0) | (cuts == 0))
+    for cells in (lower, clean, upper):
+        is_as_good &= cells.searchsorted(single, "right") == cells.searchsorted(cuts, "right")
+    return np.unique(np.where(is_as_good, single, cuts))
 
 
 def _spread(cuts: np.ndarray, lower: np.ndarray, upper: np.ndarray, count: int) -> np.ndarray:

@@ -46,7 +46,7 @@ class RobustBoostingClassifier(BaseBoostingClassifier):
     n_estimators : int, default=100
         The most rounds. A round adds one tree or, with more than two classes, one for each.
     learning_rate : float, default=0.1
-        The factor on each tree's values.
+        The factor on each tree's values, up to 1.
     max_leaf_nodes : int or None, default=31
         The most leaves of a tree, up to 1,024. None means that limit.
     max_depth : int, default=None
@@ -222,6 +222,8 @@ class RobustBoostingClassifier(BaseBoostingClassifier):
             check_number(name, getattr(self, name))
         for name in ("learning_rate", "max_features", "validation_fraction"):
             check_number(name, getattr(self, name), high=1, above_low=True)
+        if self.validation_fraction == 1:
+            raise ValueError("validation_fraction must be below 1.")
         check_number(
             "max_leaf_nodes",
             self.max_leaf_nodes,
