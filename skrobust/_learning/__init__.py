@@ -8,6 +8,7 @@ from skrobust._learning._binning_kernels import (
     transposed,
 )
 from skrobust._learning._classifier import TableClassifier
+from skrobust._learning._fixed import FixedClassifier
 from skrobust._learning._grid import Grid, bin_training_set
 from skrobust._learning._hull import warn_of_hull
 from skrobust._learning._quantiles import cuts_at, extremes, quantiles, shares_below
@@ -17,6 +18,7 @@ from skrobust._learning._training_set import TrainingSet, integer_weights
 __all__ = [
     "LARGEST",
     "MAX_CUTS",
+    "FixedClassifier",
     "Grid",
     "Sample",
     "TableClassifier",

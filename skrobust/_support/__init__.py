@@ -2,12 +2,18 @@
 
 from skrobust._support._batches import batches
 from skrobust._support._clock import Clock
-from skrobust._support._compile import inlined_kernel, inner_kernel, kernel, nested_kernel, summing_kernel
+from skrobust._support._compile import (
+    inlined_kernel,
+    inner_kernel,
+    kernel,
+    nested_kernel,
+    summing_kernel,
+)
 from skrobust._support._floats import last_double
 from skrobust._support._old_paths import keep_old_paths
 from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_flag, check_n_jobs, check_number
-from skrobust._support._pickles import store_public_classes, stored_as, unpickle
+from skrobust._support._pickles import store_public_classes, stored_as, stored_class, unpickle
 from skrobust._support._random import generator_from, seed_from, seeded_clone
 from skrobust._support._threads import ThreadMap, count_threads, thread_pool
 from skrobust._support._types import RandomStateLike
@@ -33,6 +39,7 @@ __all__ = [
     "seeded_clone",
     "store_public_classes",
     "stored_as",
+    "stored_class",
     "summing_kernel",
     "thread_pool",
     "unpickle",

@@ -4,7 +4,19 @@ from skrobust._support import store_public_classes
 from skrobust.ensemble._bagged import RobustForestClassifier
 from skrobust.ensemble._boosting._classifier import RobustBoostingClassifier
 from skrobust.ensemble._coevo_forest import CoEvoForestClassifier
+from skrobust.ensemble._fixed import FixedBoostingClassifier, FixedForestClassifier
+from skrobust.ensemble._lightgbm import to_lightgbm
+from skrobust.tree import from_json, to_json
 
-__all__ = ["CoEvoForestClassifier", "RobustBoostingClassifier", "RobustForestClassifier"]
+__all__ = [
+    "CoEvoForestClassifier",
+    "FixedBoostingClassifier",
+    "FixedForestClassifier",
+    "RobustBoostingClassifier",
+    "RobustForestClassifier",
+    "from_json",
+    "to_json",
+    "to_lightgbm",
+]
 
 store_public_classes(__name__)

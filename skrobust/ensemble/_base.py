@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from skrobust._learning import TableClassifier, TrainingSet
 from skrobust._table import TableLike
 from skrobust.describe import Description, Link, Nodes, TreeSum
-from skrobust.tree import FixedTreeClassifier, Tree
+from skrobust.tree import FixedTreeClassifier, Tree, write_tree
 
 
 class BaseForestClassifier(TableClassifier):
@@ -67,6 +67,10 @@ class BaseForestClassifier(TableClassifier):
         ]
         votes = TreeSum.of_votes(trees, self._schema.n_columns, n_classes)
         return Description(votes, Link.votes(weights.sum()))
+
+    def _json_fields(self) -> tuple[str, dict[str, object]]:
+        trees = [write_tree(member.tree_) for member in self.estimators_]
+        return "skrobust-forest", {"weights": self.weights_.tolist(), "trees": trees}
 
     def _store(self, trees: list[Tree], weights: np.ndarray, training: TrainingSet) -> Self:
         self._schema, self.classes_, self.weights_ = training.schema, training.classes, weights

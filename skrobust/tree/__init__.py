@@ -10,6 +10,10 @@ from skrobust.tree._coevordt import CoEvoRDTClassifier
 from skrobust.tree._export import export_text
 from skrobust.tree._import import as_our_tree as as_our_tree
 from skrobust.tree._json import from_json, to_json
+from skrobust.tree._json_fields import read_scores as read_scores
+from skrobust.tree._json_fields import read_tree as read_tree
+from skrobust.tree._json_fields import require as require
+from skrobust.tree._json_fields import write_tree as write_tree
 from skrobust.tree._meta_silvae import MetaSilvaeClassifier
 from skrobust.tree._plot import plot_tree
 from skrobust.tree._relabel import relabel

@@ -3,11 +3,9 @@
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike
-from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from skrobust._learning import TableClassifier
+from skrobust._learning import FixedClassifier, TableClassifier
 from skrobust._table import Schema, TableLike
 from skrobust.describe import Description, Link, Nodes, TreeSum
 from skrobust.tree._structure import Tree
@@ -93,7 +91,7 @@ class BaseTreeClassifier(TableClassifier):
         return self
 
 
-class FixedTreeClassifier(BaseTreeClassifier):
+class FixedTreeClassifier(FixedClassifier, BaseTreeClassifier):
     """A finished tree: what `from_json` returns, and what forests and a Hall of Fame are made of.
 
     It predicts, and can be certified and exported, but it learns nothing: like scikit-learn's
@@ -108,17 +106,4 @@ class FixedTreeClassifier(BaseTreeClassifier):
 
     @classmethod
     def _of(cls, tree: Tree, schema: Schema, classes: np.ndarray) -> Self:
-        model = cls()._store(tree, schema, classes)
-        model.n_features_in_ = schema.n_columns
-        if schema.names is not None and all(isinstance(name, str) for name in schema.names):
-            model.feature_names_in_ = np.array(schema.names, dtype=object)
-        return model
-
-    def fit(self, X: TableLike, y: ArrayLike | None = None) -> Self:
-        """Return the tree unchanged."""
-        if not hasattr(self, "tree_"):
-            raise NotFittedError("A FixedTreeClassifier cannot learn: get one from from_json.")
-        return self
-
-    def __sklearn_clone__(self) -> Self:
-        return self
+        return cls._holding(schema, classes, tree_=tree)

@@ -11,6 +11,7 @@ from skrobust._learning import TableClassifier
 from skrobust._table import TableLike
 from skrobust.describe import Description, Link, Nodes, TreeSum
 from skrobust.ensemble._boosting._predictor import BoostedTrees
+from skrobust.tree import write_tree
 
 
 class BaseBoostingClassifier(TableClassifier):
@@ -132,6 +133,13 @@ class BaseBoostingClassifier(TableClassifier):
         base = np.append(np.zeros(outputs.start), model.baseline)
         scores = TreeSum.of(trees, self._schema.n_columns, n_classes, base)
         return Description(scores, Link.softmax(n_classes=n_classes))
+
+    def _json_fields(self) -> tuple[str, dict[str, object]]:
+        return "skrobust-boosting", {
+            "baseline": self._model.baseline.tolist(),
+            "gains": self._model.gains.tolist(),
+            "trees": [write_tree(tree) for tree in self._model.trees],
+        }
 
     def _add_rounds(self, values: np.ndarray, scores: np.ndarray, rounds: slice) -> np.ndarray:
         self._model.add_rounds(values, scores, rounds, getattr(self, "n_jobs", None))

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.utils import gen_batches
 
 from skrobust._support import kernel, stored_as, thread_pool
-from skrobust.tree._structure import Tree
+from skrobust.tree import Tree
 
 _ROWS_PER_TASK = 2**13
 _ROWS_AT_ONCE = 64

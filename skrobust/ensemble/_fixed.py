@@ -1,0 +1,65 @@
+"""The ensembles that `from_json` opens."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from skrobust._learning import FixedClassifier
+from skrobust._table import Schema
+from skrobust.ensemble._base import BaseForestClassifier
+from skrobust.ensemble._boosting._base import BaseBoostingClassifier
+from skrobust.ensemble._boosting._predictor import BoostedTrees
+from skrobust.tree import FixedTreeClassifier, Tree, read_scores, read_tree, require
+
+
+class FixedForestClassifier(FixedClassifier, BaseForestClassifier):
+    """A finished forest, as `from_json` returns it.
+
+    It predicts, and can be certified and stored again, but it learns nothing: it is its own clone,
+    and `fit` leaves it as it is.
+
+    Examples
+    --------
+    >>> from skrobust.ensemble import RobustForestClassifier, from_json, to_json
+    >>> from_json(to_json(RobustForestClassifier(n_estimators=3).fit([[0], [1]], ["no", "yes"])))
+    FixedForestClassifier()
+    """
+
+    @classmethod
+    def _from_json_fields(cls, fields: dict[str, Any], schema: Schema, classes: np.ndarray) -> Self:
+        trees = _read_trees(fields, schema.n_columns, len(classes))
+        weights = read_scores(fields, "weights", len(trees))
+        are_shares = (weights >= 0).all() and abs(weights.sum() - 1) < 1e-9
+        require(are_shares, "weights must be shares that add up to 1")
+        members = [FixedTreeClassifier._of(tree, schema, classes) for tree in trees]
+        return cls._holding(schema, classes, estimators_=members, weights_=weights)
+
+
+class FixedBoostingClassifier(FixedClassifier, BaseBoostingClassifier):
+    """A finished boosted model, as `from_json` returns it.
+
+    It predicts, and can be certified and exported, but it learns nothing: it is its own clone, and
+    `fit` leaves it as it is.
+
+    Examples
+    --------
+    >>> from skrobust.ensemble import RobustBoostingClassifier, from_json, to_json
+    >>> from_json(to_json(RobustBoostingClassifier().fit([[0], [1]], ["no", "yes"])))
+    FixedBoostingClassifier()
+    """
+
+    @classmethod
+    def _from_json_fields(cls, fields: dict[str, Any], schema: Schema, classes: np.ndarray) -> Self:
+        trees = _read_trees(fields, schema.n_columns, None)
+        n_scores = 1 if len(classes) == 2 else len(classes)
+        require(len(trees) % n_scores == 0, "each class must have the same number of trees")
+        baseline = read_scores(fields, "baseline", n_scores)
+        gains = read_scores(fields, "gains", schema.n_columns)
+        require((gains >= 0).all(), "gains must not be negative")
+        return cls._holding(schema, classes, _model=BoostedTrees(baseline, tuple(trees), gains))
+
+
+def _read_trees(fields: dict[str, Any], n_columns: int, n_classes: int | None) -> list[Tree]:
+    trees: Any = fields.get("trees")
+    require(isinstance(trees, list) and trees, "trees must be a list of one tree or more")
+    return [read_tree(tree, n_columns, n_classes) for tree in trees]
