@@ -23,6 +23,8 @@ def as_container(X: Any) -> Any:
         if 0 in X.shape:
             raise ValueError(f"X must have at least one row and one column, got shape {X.shape}.")
         return X
+    if type(X) is np.ndarray and is_numeric_array(X) and X.ndim == 2 and X.size:
+        return X  # as check_array would, but that takes longer than a small model's predict
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
     if array.dtype.kind == "U" and not isinstance(X, np.ndarray):
         return np.array(X, dtype=object)  # NumPy turned the numbers of a mixed list into text

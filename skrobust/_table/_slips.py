@@ -6,7 +6,6 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skrobust._table._containers import column_of, is_declared_categorical
 from skrobust._table._schema import Schema
@@ -55,7 +54,7 @@ def warn_of_unknown_categories(X: Any, schema: Schema, columns: np.ndarray, orig
     """Warn if most cells in one of the masked `columns` hold none of the schema's categories."""
     for index in np.flatnonzero(columns & schema.is_categorical).tolist():
         known = schema.categories[index] or ()
-        counts = pd.Series(column_of(X, index), dtype=object).value_counts()
+        counts = column_of(X, index).value_counts()
         is_known = set(known).__contains__
         unknown = counts[np.array([not is_known(value) for value in counts.index], dtype=bool)]
         if not known or 2 * unknown.sum() <= counts.sum():

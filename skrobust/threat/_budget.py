@@ -64,6 +64,8 @@ class Budget:
     @property
     def can_move(self) -> bool:
         """Whether the limits pay for any move or blank. A false answer is sure."""
+        if not self.limits and not self.integer.any():
+            return bool(self.movable.any())
         down, up = (side[0] for side in self._paid_moves(slice(None)))
         for size, paid in [(self.down, down), (self.up, up)]:
             size = np.minimum(np.where(self.relative & (size > 0), np.inf, size), paid)

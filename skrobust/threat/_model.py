@@ -117,9 +117,6 @@ class ThreatModel(BaseEstimator):
     def __str__(self) -> str:
         return in_words(self)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(vars(ThreatModel()) | state)  # older pickles lack some parameters
-
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters and, if `deep`, their parts, such as ``features__amount__down``."""
         params = super().get_params(deep=False)
@@ -138,7 +135,7 @@ ThreatLike: TypeAlias = ThreatModel | float
 
 def as_threat(threat: Any) -> ThreatModel:
     """Return a private copy of a `threat` parameter, checked as far as is possible without data."""
-    if isinstance(threat, Real):
+    if is_number := isinstance(threat, Real):
         threat = ThreatModel(threat)  # type: ignore[arg-type]
     if not isinstance(threat, ThreatModel):
         raise TypeError(f"threat must be a ThreatModel or a number, got {threat!r}.")
@@ -165,7 +162,7 @@ def as_threat(threat: Any) -> ThreatModel:
     by_column = threat.bounds if isinstance(threat.bounds, Mapping) else {None: threat.bounds}
     for pair in by_column.values():
         read_bounds(pair)
-    return clone(threat)
+    return threat if is_number else clone(threat)
 
 
 def _check_dict(name: str, given: Any, item: str, kind: Any, expected: str) -> None:
