@@ -275,9 +275,8 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
             known += np.unique(np.ravel(y)[labels < 0]).tolist()
         by_class = budget.attacked(victim.classes, np.array(known, dtype=object))
         # A row whose label the model has never seen is wrong wherever it goes.
-        return Problem(
-            victim, Region(budget, table.values, by_class[labels] & (labels >= 0)), labels
-        )
+        region = Region(budget, table.values, by_class[labels] & (labels >= 0))
+        return Problem(victim.under(region), region, labels)
 
     def _prepared(self, target: Target) -> Target:
         """Add to a target what this attack needs, or refuse a model that it cannot work on."""

@@ -1,6 +1,7 @@
 """A threat in plain words, for readers who have not seen the code."""
 
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,11 +26,15 @@ def _joined(values: Iterable[Any]) -> str:
     return ", ".join(map(str, values))
 
 
+def _name(column: Any) -> str:
+    return f"column {column}" if isinstance(column, Integral) else str(column)
+
+
 def _moves(threat: "ThreatModel") -> list[str]:
-    parts = [f"{column} {_rule(rule)}" for column, rule in (threat.features or {}).items()]
+    parts = [f"{_name(column)} {_rule(rule)}" for column, rule in (threat.features or {}).items()]
     if erasable := as_list(threat.erasable):
-        parts.append(f"{_joined(erasable)} may be left blank")
-    parts += [f"{column} follows {text}" for column, text in (threat.derived or {}).items()]
+        parts.append(f"{_joined(map(_name, erasable))} may be left blank")
+    parts += [f"{_name(column)} follows {text}" for column, text in (threat.derived or {}).items()]
     if not threat.epsilon > 0:
         return [*parts, "nothing else moves" if parts else "nothing moves"]
     other, size = "other " * bool(threat.features or threat.derived), f"{threat.epsilon:g}"
@@ -48,7 +53,7 @@ def _couplings(threat: "ThreatModel") -> list[str]:
     parts = []
     if (count := threat.max_changes) is not None:
         parts.append(f"at most {count} {'column changes' if count == 1 else 'columns change'}")
-    parts += [f"{column} {_price(cost)}" for column, cost in (threat.costs or {}).items()]
+    parts += [f"{_name(column)} {_price(cost)}" for column, cost in (threat.costs or {}).items()]
     if threat.budget is not None:
         parts.append(f"the attacker's budget is {threat.budget:g}")
     elif threat.costs:
@@ -59,7 +64,7 @@ def _couplings(threat: "ThreatModel") -> list[str]:
 def _scope(threat: "ThreatModel") -> list[str]:
     parts = []
     if integer := as_list(threat.integer):
-        parts.append(f"only whole numbers are written in {_joined(integer)}")
+        parts.append(f"only whole numbers are written in {_joined(map(_name, integer))}")
     if threat.bounds is not None:
         parts += _bounds(threat.bounds)
     if threat.attacked_classes is not None:
@@ -104,5 +109,5 @@ def _bounds(bounds: Any) -> list[str]:
     for column, pair in pairs.items():
         low, high = (None, None) if pair is None else (np.asarray(side).tolist() for side in pair)
         sides = [f"below {low}"] * (low is not None) + [f"above {high}"] * (high is not None)
-        parts += [f"no move takes {column} {' or '.join(sides)}"] * bool(sides)
+        parts += [f"no move takes {_name(column)} {' or '.join(sides)}"] * bool(sides)
     return parts
