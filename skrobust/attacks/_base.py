@@ -147,8 +147,8 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         model = default_victim(table.schema) if self.estimator is None else self.estimator
         require_classifier(model)
         if not is_fitted(model):
-            encode_labels(y, table.values)
-            model = clone(model).fit(copy_of(table.source), y)
+            classes, labels = encode_labels(y, table.values)
+            model = clone(model).fit(copy_of(table.source), classes[labels])
         problem = self._problem(model, Table.of(X, budget.schema, True), y, budget, self.threshold)
         self._prepared(aim_at(problem, seed=0))  # refuses now what transform would refuse
         self._keep_reference(table, problem.labels if y is None else y, budget)
@@ -276,7 +276,7 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         by_class = budget.attacked(victim.classes, np.array(known, dtype=object))
         # A row whose label the model has never seen is wrong wherever it goes.
         region = Region(budget, table.values, by_class[labels] & (labels >= 0))
-        return Problem(victim.under(region), region, labels)
+        return Problem(victim, region, labels)
 
     def _prepared(self, target: Target) -> Target:
         """Add to a target what this attack needs, or refuse a model that it cannot work on."""

@@ -11,7 +11,7 @@ from skrobust._victim import UnsafeModelError, UnsupportedModelError
 from skrobust.attacks._base import BaseAttack
 from skrobust.attacks._search import run_stages
 from skrobust.attacks._target import Target
-from skrobust.certify import Problem, prove
+from skrobust.certify import Problem, bound_scores, prove
 from skrobust.threat import ThreatLike
 
 
@@ -115,6 +115,7 @@ class StrongestAttack(BaseAttack):
             proof = prove(problem, clock, self.n_jobs, self.verbose)
             points, is_open = proof.points, proof.undecided
         else:
-            points, is_open = region.values, region.attacked
+            bounds = bound_scores(problem, *target.push, clock, self.n_jobs)
+            points, is_open = bounds.points, bounds.bound != bounds.attained
         points = np.where(region.attacked[:, None], points, region.values)
         return points, is_open & region.attacked
