@@ -14,9 +14,9 @@ _PIPELINES = ("sklearn.Pipeline", "imblearn.Pipeline")
 _FIXED, _TUNED = "sklearn.FixedThresholdClassifier", "sklearn.TunedThresholdClassifierCV"
 _CALIBRATED, _VOTE = "sklearn.CalibratedClassifierCV", "sklearn.VotingClassifier"
 _SETTINGS = words("""
-    best_threshold_ calibrated_classifiers_ classes_ cv cv_results_ ensemble estimator estimator_
-    estimators estimators_ feature_names_in_ flatten_transform le_ method n_features_in_ n_jobs
-    named_estimators_ pos_label random_state refit response_method scoring store_cv_results
+    best_score_ best_threshold_ calibrated_classifiers_ classes_ cv cv_results_ ensemble estimator
+    estimator_ estimators estimators_ feature_names_in_ flatten_transform le_ method n_features_in_
+    n_jobs named_estimators_ pos_label random_state refit response_method scoring store_cv_results
     threshold thresholds verbose voting weights
 """)
 

@@ -10,6 +10,8 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from skrobust import ThreatModel
+from skrobust._victim import check_reading
+from skrobust.certify import Problem, certify
 from skrobust.ensemble import RobustForestClassifier
 from skrobust.tree import RobustTreeClassifier
 
@@ -90,6 +92,13 @@ WRAPPED_MODELS = {
         weights=[2, 1, 1, 5],
     ),
 }
+
+
+def certify_as_read(model, X, y, threat, **options):
+    """Certify, but fail where `certify` would list the region of a model that it cannot read."""
+    problem = Problem.of(model, X, y, threat, **options)
+    check_reading(problem.victim.under(problem.region), problem.region)
+    return certify(model, X, y, threat, **options)
 
 
 def grid_data(n_classes=2, gaps=False, seed=0, n_rows=300):

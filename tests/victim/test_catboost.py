@@ -10,9 +10,9 @@ from sklearn.preprocessing import StandardScaler
 from skrobust import ThreatModel
 from skrobust._victim import UnsupportedModelError
 from skrobust._victim._libraries._catboost import _trees
-from skrobust.certify import Problem, certify
+from skrobust.certify import Problem
 from skrobust.threat import Absolute, AnyOf
-from tests.victim.models import catboost
+from tests.victim.models import catboost, certify_as_read
 
 CATEGORICAL = ["town", "job", "code", "flag"]
 RULES = {
@@ -108,7 +108,7 @@ def test_certificates_equal_brute_force(case):
     moves = [X.assign(x=X["x"] + step, job=job) for step in (-1, 0, 1) for job in set(X["job"])]
     robust = np.all([model.predict(moved) == y for moved in moves], axis=0)
     threat = ThreatModel(0, features={"x": RULES["x"], "job": AnyOf()})
-    certificate = certify(model, X, y, threat, reference=X)
+    certificate = certify_as_read(model, X, y, threat, reference=X)
     assert 0 < robust.mean() < 1 and not certificate.undecided.any()
     np.testing.assert_array_equal(certificate.robust, robust)
 

@@ -23,7 +23,7 @@ from skrobust.attacks import RandomSearch, StrongestAttack
 from skrobust.audit import audit
 from skrobust.certify import Problem, certify, score_bounds
 from skrobust.threat import Absolute, AnyOf
-from tests.victim.models import grid_data, hist, lightgbm, xgboost
+from tests.victim.models import certify_as_read, grid_data, hist, lightgbm, xgboost
 
 STEP = Absolute(1, integer=True)
 KINDS = ["a", "b", "c", "rare"]
@@ -50,7 +50,7 @@ def assert_exact(model, X, y, options=()):
             moved.loc[moved["kind"].notna(), "kind"] = option
         robust &= model.predict(moved) == y
     features = {"x": STEP} | ({"kind": AnyOf(list(options))} if options else {})
-    certificate = certify(model, X, y, ThreatModel(0, features=features), reference=X)
+    certificate = certify_as_read(model, X, y, ThreatModel(0, features=features), reference=X)
     assert 0 < robust.mean() < 1
     np.testing.assert_array_equal(certificate.robust, robust)
     np.testing.assert_array_equal(certificate.broken, ~robust)
@@ -226,16 +226,16 @@ def test_xgboost_with_an_option_that_the_frame_lacks():
     threat = ThreatModel(0, features={"kind": AnyOf(["rare"])})
     fewer = X.assign(kind=X["kind"].cat.remove_unused_categories())
     if '"enc"' in model.get_booster().save_raw("json").decode():
-        assert certify(model, fewer, y, threat).lower == certify(model, X, y, threat).lower
+        assert certify_as_read(model, fewer, y, threat).lower == certify(model, X, y, threat).lower
     else:  # before version 3.1, nothing tells which code the option had
         with pytest.raises(UnsupportedModelError, match="has none for 'rare'"):
-            certify(model, fewer, y, threat)
+            certify_as_read(model, fewer, y, threat)
 
 
 def test_xgboost_with_two_classes_and_a_score_for_each():
     X, y = grid_data()
     model = xgboost(objective="multi:softprob", num_class=2).fit(X, y)
-    certificate = certify(model, X, y, ThreatModel(0, features={"a": STEP}))
+    certificate = certify_as_read(model, X, y, ThreatModel(0, features={"a": STEP}))
     moves = [model.predict_proba(X.assign(a=X["a"] + step)).argmax(axis=1) for step in (-1, 0, 1)]
     np.testing.assert_array_equal(certificate.robust, (np.array(moves) == y).all(axis=0))
 

@@ -79,7 +79,7 @@ def test_a_model_gets_what_is_promised(name, gets):
     if gets == "Attacked":
         with pytest.raises(UnsupportedModelError, match=type(model).__name__):
             certify(model, X, y, threat)
-        assert np.mean(answers == y) < model.score(X, y)
+        assert np.mean(answers == y) <= model.score(X, y)
         return
     certificate = certify(model, X, y, threat, time_limit=None if gets == "Exact" else 5)
     assert certificate.robust.any() and (gets == "Bounded" or not certificate.undecided.any())

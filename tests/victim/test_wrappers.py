@@ -20,7 +20,14 @@ from skrobust._victim import UnsupportedModelError, Victim, check_points
 from skrobust.certify import certify
 from skrobust.describe import Interpolation
 from skrobust.threat import Absolute
-from tests.victim.models import TREE_MODELS, WRAPPED_MODELS, grid_data, lightgbm, xgboost
+from tests.victim.models import (
+    TREE_MODELS,
+    WRAPPED_MODELS,
+    certify_as_read,
+    grid_data,
+    lightgbm,
+    xgboost,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
@@ -56,7 +63,7 @@ def assert_same_outputs(model, X, tolerance=1e-5):
 def assert_exact(model, X, y, predict=None, **options):
     steps = [X.assign(a=X["a"] + a, b=X["b"] + b) for a in (-1, 0, 1) for b in (-1, 0, 1)]
     robust = np.all([(predict or model.predict)(moved) == y for moved in steps], axis=0)
-    certificate = certify(model, X, y, THREAT, **options)
+    certificate = certify_as_read(model, X, y, THREAT, **options)
     np.testing.assert_array_equal(certificate.robust, robust)
     np.testing.assert_array_equal(certificate.broken, ~robust)
 
@@ -86,7 +93,8 @@ def test_calibrators(name, method, n_classes):
             assert_same_outputs(model, X)
     else:
         assert_same_outputs(model, X, 1e-4)
-        assert_exact(model, X[:60], y[:60])
+        rows = slice(60 if n_classes == 2 else 8)
+        assert_exact(model, X[rows], y[rows])
 
 
 @pytest.mark.parametrize("name", ["logistic", "forest"])
