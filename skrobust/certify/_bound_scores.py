@@ -52,7 +52,7 @@ def bound_each_way(
         Aim(method, target_class, np.where(np.broadcast_to(each, n_rows), 1, -1))
         for each in directions
     ]
-    pushes = [_widest(aim, region.values) for aim in aims]
+    pushes = [Push.widest(aim, region.values) for aim in aims]
 
     def attempt(batch: Batch) -> np.ndarray:
         for aim, push in zip(aims, pushes, strict=True):
@@ -74,16 +74,10 @@ def bound_each_way(
         hard.append(schedule.run(rows[can_move], efforts=[0]))
     schedule.run(np.concatenate(hard), itertools.count(1))
     return [
-        OneSidedBounds(aim.signs * push.bounds + 0.0, aim.signs * push.values, push.points)
+        OneSidedBounds(
+            aim.signs * push.bounds + 0.0,
+            aim.signs * np.where(push.values > -np.inf, push.values, np.nan),
+            push.points,
+        )
         for aim, push in zip(aims, pushes, strict=True)
     ]
-
-
-def _widest(aim: Aim, values: np.ndarray) -> Push:
-    """Return what is known before any work: that a probability lies from 0 to 1."""
-    n_rows = len(values)
-    bounds = 1.0 * (aim.signs > 0) if aim.method == "predict_proba" else np.full(n_rows, np.inf)
-    points = np.array(values, order="C")
-    return Push(
-        bounds, np.full(n_rows, np.nan), points, points.copy(), np.zeros(n_rows, dtype=bool)
-    )

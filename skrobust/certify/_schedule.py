@@ -60,7 +60,7 @@ class Schedule:
                     if not len(left) or timeout <= 0:
                         break
                     # A deeper pass may hold more in memory for each row.
-                    n_cells = len(left) * self.cells_per_row * 4 ** min(effort, 6)
+                    n_cells = len(left) * self.cells_per_row * 4 ** min(max(effort - 1, 0), 4)
                     n_batches = max(
                         -(-n_cells // _CELLS_PER_BATCH),
                         n_threads * (_BATCHES_PER_THREAD if effort and n_threads > 1 else 1),

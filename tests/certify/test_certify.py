@@ -1,5 +1,7 @@
 """What `certify` promises for every kind of model."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -20,8 +22,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from skrobust import ThreatModel
 from skrobust.attacks import StrongestAttack
-from skrobust.certify import _dispatch, certify
-from skrobust.certify._prover import BROKEN, OPEN, ROBUST
+from skrobust.certify import UnsupportedModelError, certify
+from skrobust.certify._prover import BROKEN, OPEN, ROBUST, Decision
+from skrobust.certify._solver import _reading
 from skrobust.threat import Absolute, Fixed
 from tests.certify.oracle import assert_exact
 from tests.victim.models import TREE_MODELS, grid_data, lightgbm, xgboost
@@ -152,17 +155,22 @@ def test_no_time_leaves_honest_bounds():
     model = TREE_MODELS["forest"]().fit(X, y)
     certificate = certify(model, X, y, THREAT, time_limit=0)
     assert certificate.lower == 0 and certificate.upper == model.score(X, y)
+    assert set(certificate.reasons[certificate.undecided]) == {"time ran out"}
+    assert set(certificate.reasons[certificate.broken]) == {""}
     assert f"undecided={certificate.undecided.sum()}" in repr(certificate)
 
 
 def prove_with(monkeypatch, attempt):
-    prover = type("Prover", (), {"cells_per_row": 1, "attempt": staticmethod(attempt)})
-    monkeypatch.setattr(_dispatch, "_PROVERS", [(lambda _: True, lambda *_: prover)])
+    def decide(batch, labels, goal):
+        return Decision(*attempt(batch.rows))
+
+    prover = SimpleNamespace(cells_per_row=1, decide=decide)
+    monkeypatch.setattr(_reading, "_prover_for", lambda *_: prover)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "float32"])
 def test_rows_that_never_settle_do_not_starve_the_others(monkeypatch, dtype):
-    def attempt(rows, labels, effort, stop):
+    def attempt(rows):
         return np.where(rows % 2, OPEN, ROBUST), X.to_numpy()[rows]
 
     prove_with(monkeypatch, attempt)
@@ -173,9 +181,7 @@ def test_rows_that_never_settle_do_not_starve_the_others(monkeypatch, dtype):
 
 @pytest.mark.parametrize("shift", [0, 50])
 def test_a_counterexample_that_is_false_or_out_of_reach_is_withdrawn(monkeypatch, shift):
-    prove_with(
-        monkeypatch, lambda rows, *_: (np.full(len(rows), BROKEN), X.to_numpy()[rows] + shift)
-    )
+    prove_with(monkeypatch, lambda rows: (np.full(len(rows), BROKEN), X.to_numpy()[rows] + shift))
     model = LogisticRegression().fit(X, y)
     certificate = certify(model, X, y, THREAT)
     assert certificate.upper == model.score(X, y) and certificate.X_adv.equals(X)
@@ -196,8 +202,7 @@ def squared_error(y, scores):
         (KNeighborsClassifier, "KNeighborsClassifier"),
         (SVC, "SVC"),
         (Contrary, "Contrary"),
-        (lambda: AdaBoostClassifier(n_estimators=2), "AdaBoostClassifier"),
-        (lambda: CalibratedClassifierCV(LogisticRegression(), cv=2), "CalibratedClassifierCV"),
+        (lambda: CalibratedClassifierCV(SVC(), cv=2), "SVC"),
         (lambda: DummyClassifier(strategy="uniform"), "DummyClassifier"),
         (lambda: make_pipeline(PCA(), LogisticRegression()), "PCA"),
         (lambda: make_pipeline(Normalizer(), DecisionTreeClassifier()), "Normalizer"),
@@ -212,7 +217,7 @@ def squared_error(y, scores):
     ],
 )
 def test_what_cannot_be_read_is_refused_by_name(make, name):
-    with pytest.raises(TypeError, match=f"{name}.*StrongestAttack"):
+    with pytest.raises(UnsupportedModelError, match=f"{name}.*StrongestAttack"):
         certify(make().fit(X, y), X, y, THREAT)
 
 

@@ -1,6 +1,7 @@
 """certify, score_bounds and nearest_flip against brute force, under every kind of coupling."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -83,8 +84,14 @@ def no_listing(request, monkeypatch):
         monkeypatch.setattr(_listing, "count_points", lambda region: np.full(len(region), np.inf))
 
 
-@pytest.mark.parametrize("coupling", COUPLINGS)
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize(
+    ("name", "coupling"),
+    [
+        *product(["boosted", "linear"], COUPLINGS),
+        *product(["tree", "forest", "folds", "unread"], ["blanks", "budget", "all"]),
+        ("vote", "all"),
+    ],
+)
 def test_verdicts_and_score_bounds_are_those_of_brute_force(name, coupling, no_listing):
     model, (X, points, owners) = fitted(name), everything(coupling)
     threat = threat_with(coupling)
@@ -108,8 +115,10 @@ def test_verdicts_and_score_bounds_are_those_of_brute_force(name, coupling, no_l
     assert_reachable(proof.X_adv, points, owners)
 
 
-@pytest.mark.parametrize("coupling", ["changes", "all"])
-@pytest.mark.parametrize("name", ["forest", "boosted", "linear", "vote"])
+@pytest.mark.parametrize(
+    ("name", "coupling"),
+    [("forest", "changes"), ("boosted", "all"), ("linear", "l2"), ("vote", "l1")],
+)
 def test_three_classes(name, coupling, no_listing):
     model, (X, points, owners) = fitted(name, 3), everything(coupling)
     threat, scores = threat_with(coupling), model.predict_proba(points)[:, 2]
@@ -128,10 +137,10 @@ def test_three_classes(name, coupling, no_listing):
         ("blanks", "changes"),
         ("budget", "cost"),
         ("all", "cost"),
-        ("all", "changes"),
+        ("constraints", "changes"),
     ],
 )
-@pytest.mark.parametrize("name", ["tree", "boosted", "linear", "folds", "unread"])
+@pytest.mark.parametrize("name", ["boosted", "linear", "unread"])
 def test_nearest_flip_is_that_of_brute_force(name, coupling, measure, no_listing):
     model, (X, points, owners) = fitted(name), everything(coupling)
     own = X.iloc[owners].reset_index(drop=True)

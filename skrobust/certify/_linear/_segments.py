@@ -1,5 +1,6 @@
 """The values that each cell can reach, as segments that lead away from its own value."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,14 @@ class Segments(NamedTuple):
     far_gain: np.ndarray
     peak: np.ndarray
     is_curved: np.ndarray
+
+
+class _Span(NamedTuple):
+    """Segments of one column, whose features are still to be probed."""
+
+    column: int
+    near: np.ndarray
+    far: np.ndarray
 
 
 class _Block(NamedTuple):
@@ -53,19 +62,21 @@ class Reach:
         self, steps: Preprocessing, plain: np.ndarray, pieces: list[Pieces], batch: Batch
     ) -> None:
         self._steps, self._region = steps, batch.region
-        self.features = steps.transform(batch.region.values, batch.rows)
-        region, all_moving = batch.region, np.append(plain, [each.column for each in pieces])
-        blocks = [self._staying(all_moving.astype(np.intp))]
-        for ends in region.interval(plain):
-            blocks.append(self._toward(plain, ends, batch.rows))
-        blocks += [block for each in pieces for block in self._in_pieces(each)]
-        blocks += [
-            self._blank(column)
-            for column in np.intersect1d(np.flatnonzero(region.erasable.any(axis=0)), all_moving)
-            .astype(int)
-            .tolist()
+        columns = np.append(plain, [each.column for each in pieces]).astype(np.intp)
+        ends = batch.region.interval(plain)
+        points = np.tile(batch.region.values, (3, 1, 1))
+        points[1:, :, plain] = ends
+        # Few calls to the steps, since each has a large overhead.
+        features = steps.transform(np.vstack(points), np.tile(batch.rows, 3))
+        self.features, *at_ends = np.split(features, 3)
+        spans = [span for each in pieces for span in self._in_pieces(each)]
+        may_blank = columns[batch.region.erasable.any(axis=0)[columns]]
+        spans += [self._blank(column) for column in may_blank.tolist()]
+        self._blocks = blocks = [
+            self._staying(columns),
+            *(self._toward(plain, *end) for end in zip(ends, at_ends, strict=True)),
+            *self._probed(spans),
         ]
-        self._blocks = blocks
         spread = np.zeros(self.features.shape)
         for block in blocks:
             change = np.maximum(np.abs(block.near_change), np.abs(block.far_change))
@@ -108,17 +119,15 @@ class Reach:
         own, none = self._region.values[:, columns], np.zeros(0, np.intp)
         return _Block(columns, own, own, none, none, own[:, :0], own[:, :0])
 
-    def _toward(self, columns: np.ndarray, ends: np.ndarray, rows: np.ndarray) -> _Block:
+    def _toward(self, columns: np.ndarray, ends: np.ndarray, at_ends: np.ndarray) -> _Block:
         """From the own value to one end of its interval, in all columns without breakpoints."""
-        points = self._region.values.copy()
-        points[:, columns] = ends
         features = np.flatnonzero(np.isin(self._steps.source, columns))
-        change = self._steps.transform(points, rows)[:, features] - self.features[:, features]
+        change = at_ends[:, features] - self.features[:, features]
         segments = np.searchsorted(columns, self._steps.source[features])
         own = self._region.values[:, columns]
         return _Block(columns, own, ends, features, segments, np.zeros_like(change), change)
 
-    def _in_pieces(self, pieces: Pieces) -> list[_Block]:
+    def _in_pieces(self, pieces: Pieces) -> list[_Span]:
         """In each piece, from the value nearest to the own one to both ends."""
         visits, own = pieces.visits(self._region), self._region.values[:, [pieces.column]]
         place = np.arange(len(visits.rows)) - np.searchsorted(visits.rows, visits.rows)
@@ -126,17 +135,21 @@ class Reach:
         first[visits.rows, place], last[visits.rows, place] = visits.first, visits.last
         near = np.clip(own, first, last)
         ends = [first] if np.array_equal(first, last, equal_nan=True) else [first, last]
-        return [self._probed(pieces.column, near, far) for far in ends]
+        return [_Span(pieces.column, near, far) for far in ends]
 
-    def _blank(self, column: int) -> _Block:
+    def _blank(self, column: int) -> _Span:
         own = self._region.values[:, [column]]
         blank = np.where(self._region.erasable[:, [column]], np.nan, own)
-        return self._probed(column, blank, blank)
+        return _Span(column, blank, blank)
 
-    def _probed(self, column: int, near: np.ndarray, far: np.ndarray) -> _Block:
-        features, (n_rows, n_segments) = self._steps.features_of(column), near.shape
-        values, which = np.unique([near, far], return_inverse=True)
-        outputs = self._steps.probe(column, values)[which.reshape(2, n_rows, n_segments)]
-        changes = (outputs - self.features[:, None, features]).reshape(2, n_rows, -1)
-        terms = np.tile(features, n_segments), np.repeat(np.arange(n_segments), len(features))
-        return _Block(np.full(n_segments, column), near, far, *terms, *changes)
+    def _probed(self, spans: list[_Span]) -> Iterator[_Block]:
+        values: dict[int, np.ndarray] = {}
+        for column, near, far in spans:
+            values[column] = np.union1d(values.get(column, []), [near, far])
+        outputs = self._steps.probe_columns(values) if values else {}
+        for column, near, far in spans:
+            features, (n_rows, n_segments) = self._steps.features_of(column), near.shape
+            at_ends = outputs[column][np.searchsorted(values[column], [near, far])]
+            changes = (at_ends - self.features[:, None, features]).reshape(2, n_rows, -1)
+            terms = np.tile(features, n_segments), np.repeat(np.arange(n_segments), len(features))
+            yield _Block(np.full(n_segments, column), near, far, *terms, *changes)

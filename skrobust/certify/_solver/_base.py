@@ -29,10 +29,17 @@ class Push(NamedTuple):
     """How far ``sign * output`` goes, per row."""
 
     bounds: np.ndarray  # proven; equal to `values` where those are the very maximum
-    values: np.ndarray  # the model's own, at `points`
+    values: np.ndarray  # the model's own, at `points`; minus infinity if it was not asked
     points: np.ndarray
     relaxed: np.ndarray  # splitting the region between these and `points` tightens the bounds
     is_final: np.ndarray  # more effort will not
+
+    @classmethod
+    def widest(cls, aim: Aim, points: np.ndarray) -> "Push":
+        """Return what is known before any work: that a probability lies from 0 to 1."""
+        n_rows, points = len(points), np.array(points, order="C")
+        bounds = 1.0 * (aim.signs > 0) if aim.method == "predict_proba" else np.full(n_rows, np.inf)
+        return cls(bounds, np.full(n_rows, -np.inf), points, points.copy(), np.zeros(n_rows, bool))
 
     def update(self, rows: np.ndarray, other: "Push") -> None:
         """Take in a second answer for some `rows`: the tighter bound, and the better point."""

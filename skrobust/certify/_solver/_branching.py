@@ -15,7 +15,8 @@ from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE, TOO_LOOSE,
 from skrobust.certify._solver._base import Aim, Push, Solver
 from skrobust.certify._solver._frontier import Frontier
 
-_FIRST_NODES = 16
+_FIRST_NODES = 64
+_USUAL_WIDTH = 8  # of a row's frontier in the first pass
 _MOST_NODES_TO_DECIDE, _MOST_NODES_TO_PUSH = 2**16, 2**12
 _TOLERANCE = 1e-6  # between a bound on an output and the best value; relative for values above 1
 
@@ -25,7 +26,7 @@ class Branching:
 
     def __init__(self, victim: Victim, relaxation: Solver, expects_splits: bool) -> None:
         self._victim, self._relaxation = victim, relaxation
-        self.cells_per_row = relaxation.cells_per_row * (_FIRST_NODES // 2 if expects_splits else 1)
+        self.cells_per_row = relaxation.cells_per_row * (_USUAL_WIDTH if expects_splits else 1)
 
     def decide(self, batch: Batch, labels: np.ndarray) -> Decision:
         if not batch.region.has_relations:  # the usual case needs no more than this

@@ -51,7 +51,9 @@ def _from_description(victim: Victim, region: Region, method: str | None) -> Sol
     reading = Reading(victim, relaxed)
     if not victim.as_stored:
         check_reading(victim, relaxed)
-    return Listing(victim, Branching(victim, reading, expects_splits=region.has_relations))
+    has_several_extremes = not reading.has_one_extreme(method)
+    branching = Branching(victim, reading, has_several_extremes or not region.is_box)
+    return Listing(victim, branching, goes_first=has_several_extremes or region.has_relations)
 
 
 def _require_steady_answers(victim: Victim, error: UnsupportedModelError) -> None:

@@ -54,7 +54,8 @@ class Frontier(NamedTuple):
         shares += region.erasable & ~np.isnan(region.lower)
         can_split = (shares > _NARROWEST) & ~region.derived
         disagrees = differs(reached, relaxed) & can_split
-        suspects = self._behind_broken_relations(relaxed) & can_split
+        suspects = self._behind_broken_relations(relaxed) | self._behind_broken_relations(reached)
+        suspects &= can_split
         suspects = np.where(suspects.any(axis=1, keepdims=True), suspects, disagrees)
         is_stuck = ~suspects.any(axis=1)
         nodes = nodes[~is_stuck]

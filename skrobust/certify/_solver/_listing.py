@@ -77,53 +77,58 @@ def _list_points(region: Region) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Listing:
-    """List what `inner` cannot finish, or without one, everything."""
+    """List the regions that `inner` cannot finish, or without one, all of them.
 
-    def __init__(self, victim: Victim, inner: Solver | None) -> None:
-        self._victim, self._inner = victim, inner
+    Where `inner` would have to branch, which costs far more than a thousand answers of the model,
+    listing `goes_first`.
+    """
+
+    def __init__(self, victim: Victim, inner: Solver | None, goes_first: bool = True) -> None:
+        self._victim, self._inner, self._goes_first = victim, inner, goes_first
         self.cells_per_row = inner.cells_per_row if inner else 16 * victim.table.schema.n_columns
 
     def decide(self, batch: Batch, labels: np.ndarray) -> Decision:
-        found = Decision(np.full(len(labels), TOO_LOOSE, np.int8), batch.region.values.copy())
-        if self._inner is not None:
-            found = self._inner.decide(batch, labels)
-        stuck = np.flatnonzero((found.verdicts == TOO_CLOSE) | (found.verdicts == TOO_LOOSE))
+        if self._inner is not None and not self._goes_first:
+            verdicts, points, _ = self._inner.decide(batch, labels)
+        else:
+            verdicts, points = np.full(len(labels), TOO_LOOSE, np.int8), batch.region.values.copy()
+            if self._inner is not None and len(rows := self._rows_for_inner(batch)):
+                verdicts[rows], points[rows], _ = self._inner.decide(batch.take(rows), labels[rows])
+        stuck = np.flatnonzero((verdicts == TOO_CLOSE) | (verdicts == TOO_LOOSE))
         stuck, sizes = _no_larger(batch.region, stuck, MAX_LISTED_POINTS)
-        found.verdicts[stuck] = OPEN
-        for rows, owners, points in _in_turn(batch, stuck, sizes):
-            is_wrong = self._victim.predict(points, batch.rows[owners]) != labels[owners]
-            n_changes = differs(points, batch.region.values[owners]).sum(axis=1)
+        verdicts[stuck] = OPEN
+        for rows, owners, listed in _in_turn(batch, stuck, sizes):
+            is_wrong = self._victim.predict(listed, batch.rows[owners]) != labels[owners]
+            n_changes = differs(listed, batch.region.values[owners]).sum(axis=1)
             best = _best_of_each(owners, np.where(is_wrong, -n_changes, -np.inf))
-            found.verdicts[rows] = np.where(is_wrong[best], BROKEN, ROBUST)
-            found.points[rows] = points[best]
+            verdicts[rows], points[rows] = np.where(is_wrong[best], BROKEN, ROBUST), listed[best]
+        return Decision(verdicts, points)
+
+    def push(self, batch: Batch, aim: Aim) -> Push:
+        found = Push.widest(aim, batch.region.values)
+        if self._inner is not None and len(rows := self._rows_for_inner(batch)):
+            found.update(rows, self._inner.push(batch.take(rows), aim.take(rows)))
+        # A bound that is off by rounding alone would still break ties between rows, as in an AUC.
+        most = MAX_LISTED_POINTS if self._inner is None else _FIRST_POINTS
+        loose, sizes = _no_larger(batch.region, np.flatnonzero(found.bounds > found.values), most)
+        found.is_final[loose] = False
+        for rows, owners, listed in _in_turn(batch, loose, sizes):
+            values = aim.take(owners).values(self._victim, listed, batch.rows[owners])
+            best = _best_of_each(owners, values)
+            is_final = np.ones(len(best), dtype=bool)
+            found.update(
+                rows, Push(values[best], values[best], listed[best], listed[best], is_final)
+            )
         return found
 
     def check(self, batch: Batch, points: np.ndarray) -> None:
         if self._inner is not None:
             self._inner.check(batch, points)
 
-    def push(self, batch: Batch, aim: Aim) -> Push:
-        if self._inner is not None:
-            found = self._inner.push(batch, aim)
-        else:
-            own, n_rows = batch.region.values, len(batch.rows)
-            bounds = (
-                1.0 * (aim.signs > 0) if aim.method == "predict_proba" else np.full(n_rows, np.inf)
-            )
-            values = aim.values(self._victim, own, batch.rows)
-            found = Push(bounds, values, own.copy(), own.copy(), np.ones(n_rows, dtype=bool))
-        # A bound that is off by rounding alone would still break ties between rows, as in an AUC.
-        most = MAX_LISTED_POINTS if self._inner is None else _FIRST_POINTS
-        rows, sizes = _no_larger(batch.region, np.flatnonzero(found.bounds > found.values), most)
-        found.is_final[rows] = False
-        for listed, owners, points in _in_turn(batch, rows, sizes):
-            values = aim.take(owners).values(self._victim, points, batch.rows[owners])
-            best = _best_of_each(owners, values)
-            values, points = values[best], points[best]
-            found.update(
-                listed, Push(values, values, points, points, np.ones(len(best), dtype=bool))
-            )
-        return found
+    def _rows_for_inner(self, batch: Batch) -> np.ndarray:
+        if not self._goes_first or batch.stop[0]:  # a stopped call is there to compile kernels
+            return np.arange(len(batch.rows))
+        return np.flatnonzero(count_points(batch.region) > _FIRST_POINTS)
 
 
 def _no_larger(region: Region, rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:

@@ -93,6 +93,16 @@ class Reading:
         )
         self.cells_per_row = max(prover.cells_per_row for prover in self._provers)
 
+    def has_one_extreme(self, method: str | None) -> bool:
+        """Tell whether one search settles a decision or, given its `method`, an output."""
+        victim = self._victim
+        if self._is_joint or method is None:
+            return self._is_joint or victim.decides_on_raw_scores
+        is_simple = (
+            self._n_classes == 2 or victim.response(victim.members[0], method).follows_one_score
+        )
+        return len(self._provers) == 1 and is_simple
+
     def decide(self, batch: Batch, labels: np.ndarray) -> Decision:
         victim = self._victim
         if victim.decides_on_raw_scores:
@@ -117,11 +127,12 @@ class Reading:
             is_robust = bounds.max(axis=1) < least_own
             maxima = [maximum for each in found for maximum in each.maxima]
         candidates = _candidates(batch.region, maxima)
-        points, is_broken = candidates[0].copy(), np.zeros(len(labels), dtype=bool)
-        for candidate in candidates:
-            if len(left := np.flatnonzero(~is_robust & ~is_broken)):
-                fooled = left[victim.predict(candidate[left], batch.rows[left]) != labels[left]]
-                points[fooled], is_broken[fooled] = candidate[fooled], True
+        answers = victim.predict(np.vstack(candidates), np.tile(batch.rows, len(candidates)))
+        is_wrong = answers.reshape(len(candidates), -1) != labels
+        points, is_broken = (
+            candidates[is_wrong.argmax(axis=0), np.arange(len(labels))],
+            is_wrong.any(axis=0),
+        )
         other = _most_different(points, maxima)
         outcomes = [is_robust, is_broken, ~_are_final(maxima), differs(points, other).any(axis=1)]
         verdicts = np.select(outcomes, [ROBUST, BROKEN, OPEN, TOO_LOOSE], TOO_CLOSE)
@@ -129,8 +140,12 @@ class Reading:
 
     def push(self, batch: Batch, aim: Aim) -> Push:
         bounds, maxima = self._bound(batch, aim)
-        candidates = np.array(_candidates(batch.region, maxima))
-        values = np.array([aim.values(self._victim, each, batch.rows) for each in candidates])
+        candidates = _candidates(batch.region, maxima)
+        each_row = np.tile(np.arange(len(bounds)), len(candidates))
+        values = aim.take(each_row).values(
+            self._victim, np.vstack(candidates), batch.rows[each_row]
+        )
+        values = values.reshape(len(candidates), -1)
         best = values.argmax(axis=0), np.arange(len(bounds))
         values, points = values[best], candidates[best]
         is_attained = np.logical_and.reduce(
@@ -191,15 +206,15 @@ class Reading:
         return scores, maxima
 
 
-def _candidates(region: Region, maxima: list[Maximum]) -> list[np.ndarray]:
+def _candidates(region: Region, maxima: list[Maximum]) -> np.ndarray:
     """Return the maxima's points, after one that makes all their moves as far as they agree."""
     points = [maximum.points for maximum in maxima]
     if len(points) == 1:
-        return points
+        return points[0][None]
     merged = region.values
     for each in points:
         merged = np.where(differs(each, region.values), each, merged)
-    return [region.project(merged), *points]
+    return np.array([region.project(merged), *points])
 
 
 def _most_different(points: np.ndarray, maxima: list[Maximum]) -> np.ndarray:
