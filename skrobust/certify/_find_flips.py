@@ -19,6 +19,7 @@ from skrobust.threat import Region
 
 MEASURES = ("scale", "changes", "cost")
 _RELATIVE_GAP, _ABSOLUTE_GAP = 1e-9, 1e-12  # the latter is a share of the first flip's size
+_N_SHORTCUTS = 2  # probes just below the upper end that may find a flip no smaller than themselves
 _COARSE_GAP = 1 / 32  # around a probe that needs more effort, we narrow no further than this
 
 
@@ -77,15 +78,16 @@ class _Bisection:
         rows, n_rows = batch.rows, len(batch.rows)
         # The least and greatest size whose probe was not decided.
         unsure = np.array([np.full(n_rows, np.inf), np.full(n_rows, -np.inf)])
-        needs_effort, was_proven = np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
+        needs_effort, takes_shortcut = np.zeros(n_rows, dtype=bool), np.zeros(n_rows, dtype=bool)
         largest = self._largest_size(batch.region)
         sizes = np.where(np.isinf(self.upper[rows]), largest, np.nan)
         floor = _ABSOLUTE_GAP * np.minimum(largest, self.upper[rows])
-        is_first = True
+        shortcuts_left, is_first = np.full(n_rows, _N_SHORTCUTS), True
         while is_first or (not batch.stop[0] and not np.isnan(sizes).all()):
             if len(part := np.flatnonzero(~np.isnan(sizes))):
                 verdicts = self._probe(batch.take(part), sizes[part], largest[part])
-                was_proven[part] = verdicts == ROBUST
+                shortcuts_left[part] -= takes_shortcut[part] & (np.isclose(self.upper[rows[part]], sizes[part], 1e-11, 0))
+                takes_shortcut[part] = (verdicts == ROBUST) & (shortcuts_left[part] > 0)
                 needs_effort[part] |= verdicts == OPEN
                 part = part[(verdicts != ROBUST) & (verdicts != BROKEN)]
                 unsure[:, part] = (
@@ -93,7 +95,7 @@ class _Bisection:
                     np.maximum(unsure[1, part], sizes[part]),
                 )
             floor = np.minimum(floor, _ABSOLUTE_GAP * self.upper[rows]) if is_first else floor
-            sizes = self._next_sizes(rows, unsure, needs_effort, was_proven, floor)
+            sizes = self._next_sizes(rows, unsure, needs_effort, takes_shortcut, floor)
             is_first = False
         return ~batch.stop[0] & ~(
             needs_effort & (unsure[0] < self.upper[rows]) & (unsure[1] > self.safe[rows])
@@ -137,7 +139,7 @@ class _Bisection:
         rows: np.ndarray,
         unsure: np.ndarray,
         needs_effort: np.ndarray,
-        was_proven: np.ndarray,
+        takes_shortcut: np.ndarray,
         floor: np.ndarray,
     ) -> np.ndarray:
         """Return each row's next probe, in the wider gap beside the undecided ones; NaN if none."""
@@ -151,5 +153,5 @@ class _Bisection:
                 return np.where(high - low > 1, np.floor((low + high) / 2), np.nan)
             gap = np.maximum(_RELATIVE_GAP * high, floor)
             coarse = np.where(needs_effort, _COARSE_GAP * last, (last - first) * _COARSE_GAP)
-            sizes = np.where(was_proven & ~has_band, high - gap / 2, (low + high) / 2)
+            sizes = np.where(takes_shortcut & ~has_band, high - gap / 2, (low + high) / 2)
             return np.where(high - low > np.maximum(gap, has_band * coarse), sizes, np.nan)

@@ -1,14 +1,15 @@
 """Choose a point on one segment of each column, for the greatest sum of gains within the limits.
 
-Without limits each column takes its best end. With them it is a knapsack, which we bound by
-Lagrangian relaxation: for multipliers m >= 0, one per limit, the greatest gain is at most
+Without limits each column takes its best end. Under a count of changes, those that gain most do.
+A budget or a norm makes it a knapsack, which we bound by Lagrangian relaxation: for multipliers
+m >= 0, one per limit, the greatest gain is at most
 
     sum over limits of m * ceiling + sum over columns of max over x of (gain(x) - m . cost(x)).
 
 That is convex in each multiplier. We minimise it one limit inside the other, by cutting planes: a
 choice that overspends and one that does not are two lines, and the next multiplier is where they
 cross. At the minimum, the mixture of the two that spends exactly the ceiling has the bound as its
-gain. It is a real point if costs are convex; otherwise `_branching` splits between the two.
+gain. It is a real point if costs are convex; otherwise `Branching` splits between the two.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skrobust.certify._linear._segments import Segments
-from skrobust.threat import Region
+from skrobust.threat import Limit, Region
 
 _MAX_CUTS = 40
 _GAP = 1e-10  # relative to the gain
@@ -47,7 +48,10 @@ def _minimise(segments: Segments, region: Region, multipliers: np.ndarray, limit
     """Minimise over the multipliers from `limit` on, with the earlier ones as given."""
     if limit == len(region.limits):
         return _respond(segments, region, multipliers)
-    ceiling = np.minimum(region.limits[limit].ceiling, 1e100)
+    if region.limits[limit].name == "changes":  # `_respond` keeps this one exactly
+        return _minimise(segments, region, multipliers, limit + 1)
+    ceiling = _ceiling(region.limits[limit], region, segments.columns)
+    total = ceiling - 1e-12 * np.minimum(region.limits[limit].total, 1e100)  # without the slack
 
     def at(multiplier: np.ndarray) -> Choice:
         chosen = multipliers.copy()
@@ -71,7 +75,7 @@ def _minimise(segments: Segments, region: Region, multipliers: np.ndarray, limit
     is_open = binds & (under.costs[:, limit] <= ceiling)
     for cut in range(_MAX_CUTS + 1):
         spread = np.where(binds, over.costs[:, limit] - under.costs[:, limit], 1).clip(1e-300)
-        share = ((ceiling - under.costs[:, limit]) / spread).clip(0, 1)
+        share = ((total - under.costs[:, limit]) / spread).clip(0, 1)
         slope = np.maximum(profit(over) - profit(under), 0) / spread
         is_open &= bound - (profit(under) + share * slope * spread) > _GAP * size
         if cut == _MAX_CUTS or not is_open.any():
@@ -89,6 +93,13 @@ def _minimise(segments: Segments, region: Region, multipliers: np.ndarray, limit
         over.over,
     )
     return mixed.where(binds, free)
+
+
+def _ceiling(limit: Limit, region: Region, columns: np.ndarray) -> np.ndarray:
+    """Return what the given columns may cost. A narrowed region may have paid for others."""
+    paid = limit.cost(region.clean, region.values)
+    paid[:, columns] = 0
+    return np.minimum(limit.ceiling, 1e100) - paid.sum(axis=1)
 
 
 def _respond(segments: Segments, region: Region, multipliers: np.ndarray) -> Choice:
@@ -112,6 +123,14 @@ def _respond(segments: Segments, region: Region, multipliers: np.ndarray) -> Cho
     greatest = np.maximum.reduceat(profits, starts, axis=1)
     is_best = ~(profits < np.repeat(greatest, np.diff(starts, append=len(columns)), axis=1))
     best = np.minimum.reduceat(np.where(is_best, np.arange(len(columns)), len(columns)), starts, 1)
+    for limit, cost in zip(region.limits, costs, strict=True):
+        if limit.name == "changes":  # each column's first segment is its own value
+            room = _ceiling(limit, region, columns) - cost[:, starts].sum(axis=1)
+            is_change = np.take_along_axis(cost, best, 1) > cost[:, starts]
+            advantages = np.where(is_change, greatest - profits[:, starts], -np.inf)
+            ranks = np.argsort(np.argsort(-advantages, axis=1, kind="stable"), axis=1)
+            stays = is_change & (ranks + 1 > room[:, None])
+            best, greatest = np.where(stays, starts, best), np.where(stays, profits[:, starts], greatest)
     gains, values, tips, *costs = (
         np.take_along_axis(x, best, 1) for x in (gains, values, tips, *costs)
     )
