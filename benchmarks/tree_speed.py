@@ -22,7 +22,7 @@ from skrobust.tree._coevolution._payoff_kernels import Genes
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._search._greedy import Growth, grow
 from skrobust.tree._search._local_search import SearchSpace
-from skrobust.tree._search._rows import binned_rows
+from skrobust.tree._search._reach import bin_rows
 
 START = """
 from time import perf_counter
@@ -51,13 +51,15 @@ def warm_up():
 
 
 def small_fits(options):
-    """Seconds for a default fit."""
+    """Seconds for a default fit, and for one at the published setting."""
     for name in ["ionosphere", "breast-w", "diabetes", "banknote"][: 1 if options.tiny else None]:
         X, y, threat = training_fold(name, options)
-        yield {
-            "task": name,
-            "seconds": fit_seconds(CoEvoRDTClassifier(threat, random_state=0), X, y),
-        }
+        published = CoEvoRDTClassifier.published(threat=threat, random_state=0, max_generations=21)
+        published.fit(X[:40], y[:40])
+        published.set_params(max_generations=1 if options.tiny else 1000)
+        default = fit_seconds(CoEvoRDTClassifier(threat, random_state=0), X, y)
+        ours = fit_seconds(published, X, y)
+        yield {"task": name, "seconds": default, "published_s": ours, "ratio": ours / default}
 
 
 def greedy(options):
@@ -75,7 +77,7 @@ def payoff_matrix(options):
     rng, n_trees, n_copies = np.random.default_rng(0), 50, 500
     training = TrainingSet.read(RobustTreeClassifier(), X, y, None, threat)
     with thread_pool(None) as thread_map:
-        grid, rows = binned_rows(training, thread_map, every_gap=True)
+        grid, rows, _ = bin_rows(training, thread_map, every_gap=True)
         perturbations = Perturbations(training, grid, rows, len(X), thread_map)
     depths = 2 + np.arange(n_trees) % 9  # the published range
     genomes = [grow(rows, Growth("rigdt", depth, column_share=0.5), rng) for depth in depths]

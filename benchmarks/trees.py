@@ -4,12 +4,12 @@ Protocol: columns scaled to [0, 1], a box of epsilon around each row, five strat
 """
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.preprocessing import minmax_scale
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._common import made_up, run
+from benchmarks._tables import with_mean
 from skrobust import ThreatModel
 from skrobust.datasets import load_dlayers_task, load_tree_task
 from skrobust.ensemble import CoEvoForestClassifier, RobustForestClassifier
@@ -54,7 +54,7 @@ def other_task(name, options):
 
 
 def compare(options, tasks, models, scoring, load=study_task, n_folds=5):
-    """Yield a row of mean test scores per task, and then their means."""
+    """Return a row of mean test scores per task, and then their means."""
     rows = []
     for name in ["made-up"] if options.tiny else tasks:
         X, y, epsilon = (*made_up(60), 0.05) if options.tiny else load(name, options)
@@ -73,8 +73,7 @@ def compare(options, tasks, models, scoring, load=study_task, n_folds=5):
             )
             row |= {f"{model}{key}": abs(scores[f"test_{key}"].mean()) for key in scorers}
         rows.append(row)
-    yield from rows
-    yield {"task": "mean", **pd.DataFrame(rows).mean(numeric_only=True)}
+    return with_mean(rows)
 
 
 def proven(threat):
@@ -102,6 +101,29 @@ def regret(options):
     return compare(options, COMPARABLE[:5], models, lambda t: {"": make_regret_scorer(t)})
 
 
+def breeding_for_regret(options):
+    """Max regret, found as in `regret`, on the training and the test folds."""
+    rows = []
+    for name in ["made-up"] if options.tiny else COMPARABLE[:5]:
+        X, y, epsilon = (*made_up(60), 0.05) if options.tiny else study_task(name, options)
+        threat, row = ThreatModel(epsilon, scale="absolute"), {"task": name}
+        folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
+        for model in ["coevordt", "coevordt-regret"]:
+            scores = cross_validate(
+                MODELS[model](threat),
+                X,
+                y,
+                cv=folds[: 1 if options.tiny else None],
+                scoring=make_regret_scorer(threat),
+                n_jobs=None if options.tiny else -1,
+                return_train_score=True,
+                error_score="raise",
+            )
+            row |= {f"{model} {on}": -scores[f"{on}_score"].mean() for on in ("train", "test")}
+        rows.append(row)
+    return with_mean(rows)
+
+
 def forests(options):
     """Proven and clean accuracy of both forests and the single tree."""
     models = ["coevordt", "bagged", "islands"]
@@ -109,4 +131,4 @@ def forests(options):
 
 
 if __name__ == "__main__":
-    run([study, other_data, ten_classes, regret, forests], __doc__)
+    run([study, other_data, ten_classes, regret, breeding_for_regret, forests], __doc__)

@@ -9,7 +9,7 @@ from skrobust._learning._binning_kernels import (
 )
 from skrobust._learning._classifier import TableClassifier
 from skrobust._learning._fixed import FixedClassifier
-from skrobust._learning._grid import Grid, bin_training_set
+from skrobust._learning._grid import Grid, bin_training_set, thinned
 from skrobust._learning._hull import warn_of_hull
 from skrobust._learning._quantiles import cuts_at, extremes, quantiles, shares_below
 from skrobust._learning._sample import Sample
@@ -31,6 +31,7 @@ __all__ = [
     "integer_weights",
     "quantiles",
     "shares_below",
+    "thinned",
     "transposed",
     "warn_of_hull",
 ]

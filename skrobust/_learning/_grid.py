@@ -83,8 +83,8 @@ def _bin_features(
                 lower = np.where(erasable, np.minimum(lower, missing_as), lower)
                 upper = np.where(erasable, np.maximum(upper, missing_as), upper)
             cuts = gap_midpoints(np.sort(lower), np.sort(upper), every_gap)
-            fixed = _thinned(np.unique(required.get(feature, [])), MAX_CUTS)
-            cuts = np.union1d(_thinned(cuts, MAX_CUTS - len(fixed)), fixed)
+            fixed = thinned(np.unique(required.get(feature, [])), MAX_CUTS)
+            cuts = np.union1d(thinned(cuts, MAX_CUTS - len(fixed)), fixed)
             if len(cuts) == 0:
                 continue
             thresholds = np.concatenate([cuts, np.full(MAX_CUTS - len(cuts), np.inf)])
@@ -99,7 +99,8 @@ def _filled(cells: np.ndarray, missing_as: float) -> np.ndarray:
     return cells if np.isnan(missing_as) else np.where(np.isnan(cells), missing_as, cells)
 
 
-def _thinned(cuts: np.ndarray, limit: int) -> np.ndarray:
+def thinned(cuts: np.ndarray, limit: int) -> np.ndarray:
+    """Keep at most `limit` of the sorted `cuts`, evenly by rank."""
     if len(cuts) <= limit:
         return cuts
     return cuts[np.linspace(0, len(cuts) - 1, limit).round().astype(np.intp)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import TrainingSet, warn_of_hull
 from skrobust._support import (
     RandomStateLike,
     check_choice,
@@ -19,7 +19,7 @@ from skrobust._support import (
 from skrobust._table import TableLike
 from skrobust.ensemble._base import BaseForestClassifier
 from skrobust.threat import ThreatLike
-from skrobust.tree import GreedyGrower, Tree
+from skrobust.tree import OBEYED, GreedyGrower, Tree
 
 
 class RobustForestClassifier(BaseForestClassifier):
@@ -51,6 +51,11 @@ class RobustForestClassifier(BaseForestClassifier):
         Seeds the drawing of rows and columns.
     verbose : int, default=0
         Whether to show a progress bar.
+    look_ahead : float or None, default=0.001
+        "fprdt" stalls where no single split lowers the error, as when one class outnumbers the
+        other on both sides of every cut. A tree then splits on purity instead, if that lowers the
+        Gini impurity of all its rows by this much, and keeps the split only if later ones gain.
+        None turns this off.
 
     Attributes
     ----------
@@ -85,6 +90,7 @@ class RobustForestClassifier(BaseForestClassifier):
         n_jobs: int | None = None,
         random_state: RandomStateLike = None,
         verbose: int = 0,
+        look_ahead: float | None = 0.001,
     ) -> None:
         self.threat = threat
         self.n_estimators = n_estimators
@@ -98,6 +104,7 @@ class RobustForestClassifier(BaseForestClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.look_ahead = look_ahead
 
     def fit(self, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Grow the trees.
@@ -116,12 +123,14 @@ class RobustForestClassifier(BaseForestClassifier):
         self._forget_fit()
         check_choice("criterion", self.criterion, ["fprdt", "groot", "rigdt", "gini"])
         check_number("n_estimators", self.n_estimators, low=1, integer=True)
+        check_number("look_ahead", self.look_ahead, high=1, optional=True)
         check_flag("bootstrap", self.bootstrap)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        warn_of_hull(self, training.subset(slice(1)).region, OBEYED)
 
         def grow_one(rng: np.random.Generator) -> Tree:
             weights = _resampled(training.weights, training.unit, rng) if self.bootstrap else None
-            tree = grower.grow(self.criterion, rng, weights)
+            tree = grower.grow(rng, weights)
             bar.update()
             return tree
 
@@ -129,7 +138,7 @@ class RobustForestClassifier(BaseForestClassifier):
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=self.n_estimators, desc="Trees", disable=not self.verbose) as bar,
         ):
-            grower = GreedyGrower(self, training, thread_map)
+            grower = GreedyGrower(self, training, thread_map, self.look_ahead)
             trees = thread_map(grow_one, generator_from(self.random_state).spawn(self.n_estimators))
         return self._store(trees, np.full(len(trees), 1 / len(trees)), training)
 

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import TrainingSet, warn_of_hull
 from skrobust._support import RandomStateLike, check_number, generator_from
 from skrobust._table import TableLike
 from skrobust.ensemble._base import BaseForestClassifier
 from skrobust.threat import ThreatLike
-from skrobust.tree import CoEvoRDTClassifier, IslandPlan, evolve_islands
+from skrobust.tree import OBEYED, CoEvoRDTClassifier, IslandPlan, evolve_islands
 
 
 class CoEvoForestClassifier(BaseForestClassifier):
@@ -139,5 +139,6 @@ class CoEvoForestClassifier(BaseForestClassifier):
             switch_every=2, **{name: getattr(self, name) for name in shared}
         )
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        warn_of_hull(self, training.subset(slice(1)).region, OBEYED)
         trees, votes = evolve_islands(island, plan, training, generator_from(self.random_state))
         return self._store(trees, votes, training)

@@ -19,6 +19,7 @@ from skrobust.tree._plot import plot_tree
 from skrobust.tree._relabel import relabel
 from skrobust.tree._robust_tree import GreedyGrower as GreedyGrower
 from skrobust.tree._robust_tree import RobustTreeClassifier
+from skrobust.tree._search._reach import OBEYED as OBEYED
 from skrobust.tree._structure import Tree as Tree
 
 __all__ = [

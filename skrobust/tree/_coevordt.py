@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import TrainingSet, warn_of_hull
 from skrobust._support import Clock, RandomStateLike, generator_from, thread_pool
 from skrobust._table import TableLike
 from skrobust.threat import ThreatLike
@@ -18,11 +18,11 @@ from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._coevolution import _parameters as parameters
 from skrobust.tree._coevolution._algorithm import Coevolution
 from skrobust.tree._coevolution._inspection import describe_game
-from skrobust.tree._coevolution._perturbations import Perturbations
-from skrobust.tree._coevolution._run import coevolve, polish, search_locally
-from skrobust.tree._search._finish import finish
+from skrobust.tree._coevolution._run import affordable_sample, coevolve, polish, search_locally
+from skrobust.tree._search._finish import finish, finish_widened
 from skrobust.tree._search._genome import leaf
-from skrobust.tree._search._rows import binned_rows
+from skrobust.tree._search._local_search import plan_steps
+from skrobust.tree._search._reach import OBEYED, bin_rows
 from skrobust.tree._search._seeds import (
     greedy_seeds,
     read_user_trees,
@@ -65,8 +65,9 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         ours; unfitted ones (as after ``clone``) are fitted on the training data. "auto" is "greedy"
         with `best_responses`, and otherwise None.
     max_time : float, default=None
-        Seconds after which the search stops. Binning, seeding and one generation always run, and
-        compiling on first use is not counted. A fit that is cut short is not reproducible.
+        Seconds after which the search stops. Where time is short, it searches on a sample of the
+        rows. Reading the data and one generation always run, and compiling on first use is not
+        counted. A fit that is cut short is not reproducible.
     n_jobs : int, default=None
         Threads. The tree does not depend on it.
     random_state : int or RandomState, default=None
@@ -266,18 +267,22 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         given = read_user_trees(parameters.user_trees(self), X, y, training, rng)
         criteria = parameters.seed_criteria(self)
         is_exact = parameters.has_exact_fitness(self)
+        if self.best_responses and not is_exact:
+            warn_of_hull(self, training.subset(slice(1)).region, OBEYED)
         n_generations = parameters.generation_limit(self, training)
         total = self.n_runs * n_generations
         with (
             thread_pool(self.n_jobs) as thread_map,
             tqdm(total=total, desc="CoEvoRDT", disable=not self.verbose) as bar,
         ):
-            grid, rows = binned_rows(
-                training, thread_map, every_gap=not is_exact, required=thresholds_by_feature(given)
+            searched = affordable_sample(training, thread_map, clock)
+            required = thresholds_by_feature(given)
+            grid, rows, reach = bin_rows(
+                searched, thread_map, every_gap=not is_exact, required=required
             )
-            space = parameters.make_space(self, rows, training)
-            perturbations = Perturbations(training, grid, rows, self.max_game_rows, thread_map)
-            objective = parameters.make_objective(self, training.classes, space, perturbations)
+            space = parameters.make_space(self, searched, rows, reach)
+            objective = parameters.make_objective(self, searched, grid, space, thread_map)
+            _, step_work = plan_steps(effort * space.default_work())
             runs = []
             for run, run_rng in enumerate(rng.spawn(self.n_runs)):
                 run_clock = clock.share(1 / (self.n_runs - run))
@@ -289,16 +294,18 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
                     seeds += search_locally(
                         space, starts, effort, run_rng, thread_map, run_clock, bar
                     )
-                coevolution = Coevolution(objective, rules, seeds, run_rng)
+                coevolution = Coevolution(objective, rules, seeds, run_rng, step_work)
                 history = coevolve(coevolution, n_generations, self.patience, run_clock, bar)
                 if effort and run_clock.spent_share < 1:
                     polish(coevolution, effort)
-                runs.append((coevolution.ranked_trees()[1][0], coevolution, history))
-                runs = [max(runs, key=lambda outcome: outcome[0])]
+                runs.append((*coevolution.winner(), coevolution, history))
+                runs = [max(runs, key=lambda outcome: outcome[1])]
             bar.total = bar.n
-        fitness, coevolution, history = runs[0]
-        self.fitness_, self._history = float(fitness), history
-        sample = training.subset(slice(self.max_game_rows))
+        genome, self.fitness_, coevolution, self._history = runs[0]
+        sample = searched.subset(slice(self.max_game_rows))
         self.equilibrium_, self.hall_of_fame_ = describe_game(coevolution, grid, sample)
-        tree = finish(coevolution.best_trees(1)[0], grid, training, rows if is_exact else None)
+        if self.best_responses and not training.budget.has_relations:
+            tree = finish_widened(genome, grid, training, space)
+        else:
+            tree = finish(genome, grid, training)
         return self._store(tree, training.schema, training.classes)

@@ -6,14 +6,14 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from tqdm.auto import trange
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import TrainingSet, warn_of_hull
 from skrobust._support import RandomStateLike, check_number, generator_from, thread_pool
 from skrobust._table import TableLike
 from skrobust.threat import ThreatLike
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._genome import NO_DEPTH_LIMIT, leaf, simplified
-from skrobust.tree._search._rows import binned_rows
+from skrobust.tree._search._reach import bin_rows
 from skrobust.tree._search._silvae import Breeder, fittest
 
 
@@ -115,8 +115,9 @@ class MetaSilvaeClassifier(BaseTreeClassifier):
             check_number(name, getattr(self, name), low=least, integer=True)
         check_number("max_depth", self.max_depth, low=1, integer=True, optional=True)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        warn_of_hull(self, training.subset(slice(1)).region)
         with thread_pool(self.n_jobs) as thread_map:
-            grid, rows = binned_rows(training, thread_map, every_gap=True)
+            grid, rows, _ = bin_rows(training, thread_map, every_gap=True)
         breeder = Breeder(
             rows,
             self.accuracy_weight,

@@ -26,6 +26,10 @@ class Outline:
         check_number("precision", precision, low=1, high=17, integer=True)
         model = as_our_tree(model)
         self.tree, self.categories, self.labels = model.tree_, model.categories_, model.tree_.labels
+        splits = np.flatnonzero(self.tree.children_left >= 0)
+        self._parents = np.full(self.tree.node_count, -1)
+        self._parents[self.tree.children_left[splits]] = splits
+        self._parents[self.tree.children_right[splits]] = splits
         own_names = [model._schema.name(index) for index in range(len(self.categories))]
         self.feature_names = _names("feature_names", feature_names, own_names)
         self.class_names = _names("class_names", class_names, model.classes_.tolist())
@@ -48,18 +52,36 @@ class Outline:
         missing_side = 0 if self.tree.missing_go_to_left[node] else 1
         if threshold >= LARGEST and missing_side:
             return [f"{name} is present", f"{name} is missing"]
+        self_evident = False
         if known is None:
             sides = [f"{name} {sign} {self._number(threshold)}" for sign in ("<=", ">")]
         else:
-            n_left = int((np.arange(len(known)) <= threshold).sum())
+            codes = self._codes_at(node, feature)
+            left, right = codes[codes <= threshold], codes[codes > threshold]
+            parts = [[known[code] for code in side] for side in (left, right)]
             sides = [
                 f"{name} is {part[0]}"
                 if len(part) == 1
                 else f"{name} in {{{', '.join(sorted(map(str, part)))}}}"
-                for part in (known[:n_left], known[n_left:])
+                for part in parts
             ]
-        sides[missing_side] += " or missing" * self.show_missing
+            for side, part in enumerate(parts):
+                if not part:
+                    sides[side] = f"{name} is " + ("missing" if side == missing_side else "none")
+                    self_evident |= side == missing_side
+        sides[missing_side] += " or missing" * (self.show_missing and not self_evident)
         return sides
+
+    def _codes_at(self, node: int, feature: int) -> np.ndarray:
+        """Return the categories of a feature that the splits above `node` let through."""
+        tree, codes = self.tree, np.arange(len(self.categories[feature] or ()))
+        while (parent := self._parents[node]) >= 0:
+            if tree.feature[parent] == feature:
+                codes = codes[
+                    (codes <= tree.threshold[parent]) == (tree.children_left[parent] == node)
+                ]
+            node = parent
+        return codes
 
     def outcome(self, node: int) -> str:
         is_leaf = self.tree.children_left[node] < 0
@@ -68,7 +90,7 @@ class Outline:
     def _number(self, value: float) -> str:
         if 10**self.precision <= abs(value) < 1e16:  # rounding would hide whole units
             return f"{value:.1f}"
-        return f"{value:.{self.precision}g}"
+        return f"{value + 0.0:.{self.precision}g}"
 
 
 def _names(parameter: str, given: Sequence[Any] | None, own: list[Any]) -> list[str]:

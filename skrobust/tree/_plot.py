@@ -26,6 +26,8 @@ def plot_tree(
 ) -> Any:
     """Draw a fitted tree, of at most 256 shown leaves. A row goes left where a condition holds.
 
+    A leaf shows its share of the training weight. Without weights, that is its share of the rows.
+
     Parameters
     ----------
     model : tree classifier
@@ -65,13 +67,14 @@ def plot_tree(
     if ax is None:
         size = np.array([1.3 * len(ends) + 1, 0.85 * n_levels + 0.3]) * fontsize / 9
         ax = pyplot.subplots(figsize=size, layout="constrained")[1]
+    weights = outline.tree.weighted_n_node_samples
     style = {"ha": "center", "va": "center", "fontsize": fontsize, "parse_math": False}
     for node, depth, children in nodes:
         text = outline.conditions(node)[0] if children else outline.outcome(node)
         text = textwrap.fill(text, _CHARACTERS_PER_LINE, max_lines=3, placeholder=" ...")
         colour = np.ones(3)
         if outline.tree.children_left[node] < 0:
-            text += f"\n{outline.tree.weighted_n_node_samples[node]:,.0f} rows"
+            text += f"\n{weights[node] / max(weights[0], 1e-300):.1%} of the weight"
             colour = 0.6 + 0.4 * np.array(pyplot.cm.tab10(outline.labels[node] % 10)[:3])
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "0.4"}
         ax.text(x[node], -depth, text, bbox=box, **style)

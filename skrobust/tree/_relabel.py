@@ -1,5 +1,6 @@
 """Choosing the labels of a finished tree's leaves against a threat."""
 
+import warnings
 from copy import deepcopy
 from typing import Any
 
@@ -74,6 +75,12 @@ def relabel(
     region = Region(budget, values, budget.attacked(y, ours.classes_))
     if not weights.all():
         region, labels, weights = region[weights > 0], labels[weights > 0], weights[weights > 0]
+    if region.has_relations:
+        warnings.warn(
+            "relabel bounds the threat's derived columns and constraints by intervals, so it may "
+            "guard a leaf that no valid row reaches. That is safe, but may cost accuracy.",
+            stacklevel=2,
+        )
     reach, weights = _reached_leaves(tree, region), integer_weights(weights)[0]
     chosen, has_changed = tree.labels, True
     while has_changed:
@@ -95,7 +102,8 @@ def _reached_leaves(tree: Tree, region: Region) -> tuple[np.ndarray, np.ndarray]
     while stack:
         node, rows, box = stack.pop()
         if tree.children_left[node] < 0:
-            rows_of[node], n_pairs = rows, n_pairs + len(rows)
+            rows_of[node] = rows if region.is_box else rows[_can_enter(region[rows], box)]
+            n_pairs += len(rows)
             if n_pairs > MAX_PAIRS:
                 raise ValueError(
                     f"The rows reach more than {MAX_PAIRS:,} leaves in all. "
@@ -103,26 +111,36 @@ def _reached_leaves(tree: Tree, region: Region) -> tuple[np.ndarray, np.ndarray]
                 )
             continue
         column, threshold = tree.feature[node], tree.threshold[node]
-        above, up_to = box.get(column, (-np.inf, np.inf))
+        above, up_to, is_open = box.get(column, (-np.inf, np.inf, True))
         missing_left = tree.missing_go_to_left[node]
         for child, span, takes_missing in [
             (tree.children_left[node], (above, min(up_to, threshold)), missing_left),
             (tree.children_right[node], (max(above, threshold), up_to), not missing_left),
         ]:
-            is_missing = np.isnan(region.values[rows, column])
-            enters = np.where(is_missing, takes_missing, _meets(region, rows, column, *span))
-            stack.append((child, rows[enters], {**box, column: span}))
+            may_be_missing = region.cells.may_be_missing[rows, column]
+            enters = (may_be_missing & takes_missing) | _meets(region, rows, column, *span)
+            stack.append((child, rows[enters], {**box, column: (*span, is_open and takes_missing)}))
     leaves = np.repeat(list(rows_of), [len(rows) for rows in rows_of.values()])
     return np.concatenate(list(rows_of.values())), leaves
 
 
+def _can_enter(region: Region, box: dict[int, tuple[float, float, bool]]) -> np.ndarray:
+    """Tell which rows can get into a leaf's box with all their cells at once."""
+    n_columns = region.values.shape[1]
+    lower, upper = np.full(n_columns, -np.inf), np.full(n_columns, np.inf)
+    takes_missing = np.ones(n_columns, bool)
+    for column, (above, up_to, is_open) in box.items():
+        lower[column], upper[column] = np.nextafter(above, np.inf), up_to
+        takes_missing[column] = is_open
+    return ~region.narrowed(lower, upper, takes_missing).is_empty
+
+
 def _meets(region: Region, rows: np.ndarray, column: int, above: float, up_to: float) -> np.ndarray:
     """Tell which of the cells can take a value in the span."""
-    if column in region.budget.choices:
-        own, options = region.values[rows, column], region.budget.choices[column]
-        has_option = ((above < options) & (options <= up_to)).any()
-        return (above < own) & (own <= up_to) | (region.attacked[rows] & has_option)
-    if region.budget.integer[column]:
+    if (options := region.options(column)) is not None:
+        own, inside = region.values[rows, column], options[(above < options) & (options <= up_to)]
+        return (above < own) & (own <= up_to) | region[rows].allows(column, inside).any(axis=1)
+    if region.whole[column]:
         above, up_to = np.floor(above), np.floor(up_to)
     lower, upper = region.lower[rows, column], region.upper[rows, column]
     return (above < upper) & (lower <= up_to) & (above < up_to)

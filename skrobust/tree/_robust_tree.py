@@ -1,13 +1,12 @@
 """The greedy robust trees: FPRDT, GROOT and RIGDT-h."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skrobust._learning import TrainingSet
+from skrobust._learning import TrainingSet, warn_of_hull
 from skrobust._support import (
     RandomStateLike,
     ThreadMap,
@@ -21,7 +20,8 @@ from skrobust.threat import ThreatLike
 from skrobust.tree._base import BaseTreeClassifier
 from skrobust.tree._search._finish import finish
 from skrobust.tree._search._greedy import CRITERIA, Growth, grow
-from skrobust.tree._search._rows import binned_rows, reweighted
+from skrobust.tree._search._reach import OBEYED, bin_rows
+from skrobust.tree._search._rows import reweighted
 from skrobust.tree._structure import Tree
 
 
@@ -111,16 +111,23 @@ class RobustTreeClassifier(BaseTreeClassifier):
         self._forget_fit()
         check_choice("criterion", self.criterion, CRITERIA)
         training = TrainingSet.read(self, X, y, sample_weight, self.threat)
+        warn_of_hull(self, training.subset(slice(1)).region, OBEYED)
         with thread_pool(self.n_jobs) as thread_map:
             grower = GreedyGrower(self, training, thread_map)
-        tree = grower.grow(self.criterion, generator_from(self.random_state))
+        tree = grower.grow(generator_from(self.random_state))
         return self._store(tree, training.schema, training.classes)
 
 
 class GreedyGrower:
     """Grows trees on rows that are binned once, by the parameters that trees and forests share."""
 
-    def __init__(self, estimator: Any, training: TrainingSet, thread_map: ThreadMap) -> None:
+    def __init__(
+        self,
+        estimator: Any,
+        training: TrainingSet,
+        thread_map: ThreadMap,
+        look_ahead: float | None = None,
+    ) -> None:
         check_number("max_depth", estimator.max_depth, low=1, integer=True, optional=True)
         check_number("min_samples_split", estimator.min_samples_split, low=2, integer=True)
         check_number("min_samples_leaf", estimator.min_samples_leaf, low=1, integer=True)
@@ -131,14 +138,13 @@ class GreedyGrower:
             min_split=estimator.min_samples_split * training.unit,
             min_leaf=estimator.min_samples_leaf * training.unit,
             column_share=estimator.max_features,
+            look_ahead_gain=look_ahead and look_ahead * float(training.weights.sum()),
         )
         self._training, every_gap = training, estimator.criterion == "rigdt"
-        self._grid, self._rows = binned_rows(training, thread_map, every_gap=every_gap)
+        self._grid, self._rows, self._reach = bin_rows(training, thread_map, every_gap=every_gap)
 
-    def grow(
-        self, criterion: str, rng: np.random.Generator, weights: np.ndarray | None = None
-    ) -> Tree:
+    def grow(self, rng: np.random.Generator, weights: np.ndarray | None = None) -> Tree:
         """Grow a tree, on other integer `weights` than those of the training set if given."""
         rows = self._rows if weights is None else reweighted(self._rows, weights)
-        genome = grow(rows, replace(self._growth, criterion=criterion), rng)
+        genome = grow(rows, self._growth, rng, self._reach)
         return finish(genome, self._grid, self._training)

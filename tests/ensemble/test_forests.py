@@ -28,8 +28,17 @@ def test_it_is_the_vote_of_its_trees(forest):
 
 
 def test_one_tree_without_sampling_is_the_greedy_tree():
-    forest = RobustForestClassifier(0.03, 1, bootstrap=False, max_features=1.0).fit(X, y)
+    forest = RobustForestClassifier(0.03, 1, bootstrap=False, max_features=1.0, look_ahead=None)
+    forest.fit(X, y)
     assert to_json(forest.estimators_[0]) == to_json(RobustTreeClassifier(0.03).fit(X, y))
+
+
+def test_bagged_trees_look_past_a_split_that_gains_nothing():
+    rows = np.random.default_rng(0).random((600, 2))
+    corner = (rows > 0.62).all(axis=1)  # a minority on both sides of every cut
+    forest = RobustForestClassifier(0.01, 5, max_features=1.0, random_state=0)
+    assert forest.fit(rows, corner).score(rows, corner) > 0.97
+    assert not forest.set_params(look_ahead=None).fit(rows, corner).predict(rows).mean() > 0.05
 
 
 def test_the_equilibrium_deals_its_share_of_the_votes():

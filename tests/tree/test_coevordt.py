@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skrobust import ThreatModel
 from skrobust.metrics import make_certified_scorer, max_regret
 from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier, to_json
+from skrobust.tree._coevolution import _parameters
 from tests.tree.oracle import robust_rows
 
 EPSILON = 0.15
@@ -95,15 +96,69 @@ def test_it_is_no_worse_than_a_given_tree(seed, wrap):
 
 
 def test_given_trees_survive_a_search():
-    model = quick(init_trees=[DecisionTreeClassifier(max_depth=2).fit(X, y)])
-    grid = {"threat__epsilon": [EPSILON, 5]}
+    # One generation of bare leaves finds no split, so only the given tree can beat a constant.
+    given = DecisionTreeClassifier(max_depth=2, random_state=0).fit(X, y)
+    model = published(init_trees=[given], n_trees=2, init_depth=(0, 0), max_generations=1)
+    model.set_params(mutation_probability=0, crossover_probability=0)
+    grid = {"init_trees": [None, [given]]}
     search = GridSearchCV(model, grid, scoring=make_certified_scorer(THREAT), cv=2).fit(X, y)
-    assert search.best_params_ == {"threat__epsilon": EPSILON}
+    without, with_tree = search.cv_results_["mean_test_score"]
+    assert without < 0.55 < 0.65 < with_tree
+    np.testing.assert_array_equal(search.predict(X), given.predict(X))
 
 
 def test_more_runs_keep_the_fittest():
-    one, three = (published(n_runs=runs, max_generations=3).fit(X, y) for runs in (1, 3))
-    assert three.fitness_ >= one.fitness_
+    sizes = {"n_trees": 4, "max_generations": 1}
+    fitness = [published(n_runs=runs, **sizes).fit(X, y).fitness_ for runs in (1, 2, 4, 12)]
+    assert fitness == sorted(fitness)
+    assert fitness[-1] > fitness[0] + 0.02
+
+
+def test_the_published_fitness_is_per_row_unless_asked_otherwise():
+    per_row, per_copy = (
+        published(worst_case=reading, n_perturbations=200).fit(X, y)
+        for reading in ("per_row", "per_copy")
+    )
+    assert 0 <= per_row.fitness_ - robust_rows(per_row, X, y, EPSILON).mean() + 1e-12 < 0.011
+    assert per_copy.fitness_ > robust_rows(per_copy, X, y, EPSILON).mean() + 0.03
+
+
+@pytest.mark.parametrize("reading", ["per_row", "per_copy"])
+def test_scoring_by_draws_changes_no_figure(reading, monkeypatch):
+    model = published(worst_case=reading, n_perturbations=100, hall_of_fame_size=3)
+    weights = np.arange(len(y)) % 3 + 1
+    quick_way = model.set_params(max_generations=6).fit(X, y, weights).history_
+    harm = [entry.fitness for entry in model.hall_of_fame_.perturbations]
+    monkeypatch.setattr(_parameters, "AccuracyByDraws", _parameters.Accuracy)
+    plain_way = model.fit(X, y, weights).history_
+    figures = ["best_fitness", "mean_fitness", "game_value"]
+    # The perturbations' fitness is summed in float32, which may break their ties another way.
+    np.testing.assert_allclose(quick_way[figures][:5], plain_way[figures][:5], atol=1e-9)
+    expected = [entry.fitness for entry in model.hall_of_fame_.perturbations]
+    np.testing.assert_allclose(harm, expected, atol=0.01)
+
+
+def test_winning_back_lost_fitness_is_no_gain():
+    model = published(worst_case="per_copy", patience=12, max_generations=500).fit(X, y)
+    fitness = model.history_["best_fitness"]
+    assert len(fitness) == fitness.round(10).idxmax() + 1 + 12
+    assert (fitness.diff()[-12:] > 0).any() or fitness[-12:].max() < fitness.max()
+
+
+def test_class_weights_do_not_grow_a_leaf_for_each_rare_row():
+    rng = np.random.default_rng(0)
+    labels = np.arange(1500) < 45
+    rows = rng.normal(size=(1500, 5)) + np.outer(labels, [1.5, 0, 0, 0, 0])
+    model = quick(threat=0.001, class_weight="balanced").fit(rows, labels)
+    assert 2 <= model.get_n_leaves() <= 5
+    assert model.set_params(size_penalty=3).fit(rows, labels).get_n_leaves() > 15
+
+
+def test_a_short_time_limit_searches_a_sample_and_counts_all_rows():
+    rows, labels = make_moons(120_000, noise=0.2, random_state=0)
+    model = quick(max_time=1e-3).fit(rows, labels)
+    assert model.score(rows, labels) > 0.8
+    assert model.tree_.weighted_n_node_samples[0] == len(rows)
 
 
 def test_a_callable_objective_is_optimised():
@@ -111,6 +166,11 @@ def test_a_callable_objective_is_optimised():
     plain = quick().fit(rows, labels)
     balanced = quick(objective=balanced_accuracy_score, max_generations=15).fit(rows, labels)
     assert recall_score(labels, balanced.predict(rows)) > recall_score(labels, plain.predict(rows))
+    before, after = (
+        balanced_accuracy_score(labels, labels ^ ~robust_rows(model, rows, labels, EPSILON))
+        for model in (plain, balanced)
+    )
+    assert after > before + 0.1
 
 
 @pytest.mark.parametrize("oracle", [None, DecisionTreeClassifier(max_depth=2)])

@@ -50,3 +50,20 @@ def test_refusals():
         plot_tree(model)
     with pytest.raises(ValueError, match="class_names has 1 names"):
         export_text(model, class_names=["one"])
+
+
+def test_a_split_lists_only_the_categories_that_reach_it():
+    X = pd.DataFrame({"home": np.repeat(["free", "own", "rent"], [30, 20, 10])})
+    lines = export_text(RobustTreeClassifier(0).fit(X, X["home"])).splitlines()
+    inner = [line for line in lines if line.startswith("|   |--- home")]
+    assert len(inner) == 2
+    assert all(" is " in line for line in inner)
+
+
+def test_a_drawn_leaf_shows_its_share_of_the_weight():
+    X, y = [[0]] * 30 + [[1]] * 10, [0] * 30 + [1] * 10
+    for class_weight, expected in [(None, {"75.0%", "25.0%"}), ("balanced", {"50.0%"})]:
+        ax = plot_tree(RobustTreeClassifier(class_weight=class_weight).fit(X, y))
+        leaves = [text.get_text() for text in ax.texts if "class" in text.get_text()]
+        assert {text.split()[2] for text in leaves} == expected
+        assert not any("rows" in text for text in leaves)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from skrobust.tree import solve_zero_sum
+from skrobust.tree._coevolution import _nash
 
 
 def test_rock_paper_scissors():
@@ -21,6 +22,13 @@ def test_neither_side_gains_by_deviating(shape, scale, shift):
     if scale:
         assert (unit @ column_mix).max() - (row_mix @ unit).min() < 1e-5
     assert value == pytest.approx(row_mix @ unit @ column_mix * scale + shift)
+
+
+def test_linprog_takes_over_where_the_simplex_method_gives_up(monkeypatch):
+    payoff = np.random.default_rng(0).integers(3, size=(20, 30))
+    value = solve_zero_sum(payoff)[2]
+    monkeypatch.setattr(_nash, "simplex", lambda *_: None)
+    assert solve_zero_sum(payoff)[2] == pytest.approx(value)
 
 
 @pytest.mark.parametrize("payoff", [[[np.nan]], [[np.inf, 0]], [1, 2], np.empty((0, 2))])

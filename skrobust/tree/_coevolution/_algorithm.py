@@ -1,13 +1,13 @@
 """CoEvoRDT's main loop (Zychowski, Perrault and Mandziuk 2024, Algorithm 1)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from skrobust.tree._coevolution._game import Equilibrium, Game
 from skrobust.tree._coevolution._hall_of_fame import HallOfFame, Mixture
-from skrobust.tree._coevolution._objectives import Accuracy
+from skrobust.tree._coevolution._objectives import Accuracy, AttackedAccuracy
 from skrobust.tree._coevolution._perturbations import Perturbations
 from skrobust.tree._coevolution._rosters import distinct
 from skrobust.tree._coevolution._trees import Trees
@@ -15,6 +15,8 @@ from skrobust.tree._search._genome import n_splits
 
 _NOBODY = np.empty(0, np.intp)
 _MAX_BEST_RESPONSES = 3
+_N_ANNEALED = 6
+_N_FINALISTS = 10
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ class Coevolution:
         rules: Rules,
         seeds: list[np.ndarray],
         rng: np.random.Generator,
+        work_per_offspring: float = 0,
     ) -> None:
+        self.work_per_offspring = work_per_offspring
         self.rules, self.rng, self.game = rules, rng, Game(objective)
-        space = objective.space
+        space, self._seeds = objective.space, seeds
+        self._is_attacked = isinstance(objective, AttackedAccuracy)
         self.tree_maker = Trees(space, rules.init_depth)
         self.perturbation_maker: Perturbations = objective.perturbations
         self.split_penalty = space.charge / space.rows.weights.sum()
@@ -90,6 +95,18 @@ class Coevolution:
             "hall_of_fame_trees": len(self.tree_hall.entries),
             "hall_of_fame_perturbations": len(self.perturbation_hall.entries),
         }
+
+    def winner(self) -> tuple[np.ndarray, float]:
+        """Return the fittest tree, and its fitness.
+
+        Under relations, fitness came from the perturbations so far, on a sample of the rows. The
+        leaders and the seeds therefore face an attack of their own on all rows.
+        """
+        trees, fitness = self.ranked_trees()
+        if self._is_attacked:
+            trees = np.r_[self.game.trees.add(self._seeds), trees[:_N_FINALISTS]]
+            fitness = self.game.against_best_response(trees) - self._penalties(trees)
+        return self.game.trees.members[trees[fitness.argmax()]], float(fitness.max())
 
     def best_trees(self, count: int) -> list[np.ndarray]:
         return self.game.trees[self.ranked_trees()[0][:count]]
@@ -142,16 +159,19 @@ class Coevolution:
     def _tree_fitness(self, trees: np.ndarray) -> np.ndarray:
         """A tree's worst payoff, less its penalty for size."""
         worst = np.full(len(trees), np.inf)
-        if self.rules.best_responses:
+        if knows_worst_case := self.rules.best_responses and not self._is_attacked:
             worst = self.game.against_best_response(trees)
-        if not (self.rules.best_responses and self.game.objective.is_row_wise):
+        if not (knows_worst_case and self.game.objective.is_row_wise):
             if self._is_row_wise:
                 worst = np.minimum(worst, self._row_wise_payoffs(trees))
             else:
                 worst = np.minimum(worst, self._payoffs_per_copy(trees).min(axis=1))
-        if self.split_penalty:
-            worst = worst - self.split_penalty * np.array([*map(n_splits, self.game.trees[trees])])
-        return worst
+        return worst - self._penalties(trees)
+
+    def _penalties(self, trees: np.ndarray) -> np.ndarray | float:
+        if not self.split_penalty:
+            return 0.0
+        return self.split_penalty * np.array([*map(n_splits, self.game.trees[trees])])
 
     def _perturbation_fitness(self, perturbations: np.ndarray) -> np.ndarray:
         """A perturbation's mean harm to the top trees and to the trees' Hall of Fame."""
@@ -174,9 +194,21 @@ class Coevolution:
             reply = self.tree_maker.best_response(
                 self.perturbation_maker, mixture, weights, self.rng
             )
-            offspring.append(reply)
+            offspring += [reply, *self._annealed_offspring()]
         pool = np.concatenate([self.trees, self.game.trees.add(offspring)])
         self.trees = pool[self._select(self._tree_fitness(pool), self.rules.n_trees)]
+
+    def _annealed_offspring(self) -> list[np.ndarray]:
+        """Anneal some of the fittest trees, on rows that are weighted as the objective asks."""
+        objective, annealed = self.game.objective, []
+        parents = self.best_trees(_N_ANNEALED) if self.work_per_offspring else []
+        for parent in parents:
+            if (factors := objective.emphasis(parent, self.rng)) is not None:
+                space = objective.space
+                space = space.emphasised(factors / np.average(factors, weights=space.rows.weights))
+                space = replace(space, charge=space.charge * self.rng.lognormal(0, 0.7))
+                annealed.append(space.annealed(parent, self.work_per_offspring, self.rng))
+        return annealed
 
     def _evolve_perturbations(self) -> None:
         maker, roster = self.perturbation_maker, self.game.perturbations
@@ -186,8 +218,11 @@ class Coevolution:
         if self.rules.best_responses:
             members, weights = self.equilibrium.trees
             played = members[np.argsort(-weights, kind="stable")]
+            reach = self.game.objective.space.reach
             targets = np.r_[self.ranked_trees()[0][0], played][:_MAX_BEST_RESPONSES]
-            replies = roster.add([maker.best_response(tree) for tree in self.game.trees[targets]])
+            replies = roster.add(
+                [maker.best_response(tree, reach) for tree in self.game.trees[targets]]
+            )
         pool = np.concatenate([self.perturbations, offspring])
         chosen = pool[self._select(self._perturbation_fitness(pool), self.rules.n_perturbations)]
         # A reply harms one tree and would lose on mean harm, so it replaces a tournament winner.

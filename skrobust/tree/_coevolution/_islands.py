@@ -15,9 +15,10 @@ from skrobust.tree._coevolution._nash import equilibrium
 from skrobust.tree._coevolution._objectives import Accuracy
 from skrobust.tree._coevolution._payoff_kernels import Genes
 from skrobust.tree._coevolution._perturbations import Perturbations
-from skrobust.tree._search._finish import finish
+from skrobust.tree._search._finish import finish_widened
 from skrobust.tree._search._local_search import SearchSpace, Walk, plan_steps
-from skrobust.tree._search._rows import binned_rows, reweighted
+from skrobust.tree._search._reach import bin_rows
+from skrobust.tree._search._rows import reweighted
 from skrobust.tree._search._seeds import greedy_seed
 from skrobust.tree._structure import Tree
 
@@ -48,9 +49,9 @@ def evolve_islands(
     """Run the `CoEvoRDTClassifier` `template` on each island. Return their trees and votes."""
     rules = parameters.read_rules(template)
     with thread_pool(plan.n_jobs) as thread_map:
-        grid, rows = binned_rows(training, thread_map)
+        grid, rows, reach = bin_rows(training, thread_map)
         perturbations = Perturbations(training, grid, rows, template.max_game_rows, thread_map)
-    space = parameters.make_space(template, rows, training)
+    space = parameters.make_space(template, training, rows, reach)
     if template.size_penalty == "auto":
         space = replace(space, charge=space.charge * _SHARE_OF_A_TREES_PENALTY)
     islands = []
@@ -61,7 +62,7 @@ def evolve_islands(
         islands.append(Island(weights, own, rules, plan, criterion, own_rng))
     islands = _run_epochs(islands, plan, space)
     votes = _nash_votes(islands, space, perturbations, plan.nash_share)
-    return [finish(island.best, grid, training, rows) for island in islands], votes
+    return [finish_widened(island.best, grid, training, space) for island in islands], votes
 
 
 def _subsampled(
@@ -136,11 +137,18 @@ class Island:
         seed = greedy_seed(space, self.criterion, _COLUMN_SHARE, self.rng)
         if not self.plan.local_search:
             return [seed]
-        walk = Walk(space, seed, _PRESSURE, self.rng)
         n_steps, work = plan_steps(self.plan.local_search * space.default_work(), _LEAST_STEPS)
-        for step in range(n_steps):
-            walk.step(step / n_steps, work)
-        return [seed, walk.genome]
+        seeds = [seed]
+        # The quick walk on the hull goes first, as for a single tree.
+        stages = [(replace(space, reach=None), _PRESSURE)] + [(space, 0)] * (
+            space.reach is not None
+        )
+        for stage, pressure in stages:
+            walk = Walk(stage, min(seeds, key=stage.cost), pressure, self.rng)
+            for step in range(n_steps):
+                walk.step(step / n_steps, work)
+            seeds.append(walk.genome)
+        return seeds
 
 
 def _adopted(perturbations: Perturbations, migrants: Migrants) -> list[np.ndarray]:
@@ -155,7 +163,7 @@ def _nash_votes(
     The forest chooses only a `share` of its mixture. The rest is uniform.
     """
     genomes = [island.best for island in islands]
-    attacks = [perturbations.best_response(genome) for genome in genomes]
+    attacks = [perturbations.best_response(genome, whole.reach) for genome in genomes]
     attacks += [genes for island in islands for genes in _adopted(perturbations, island.emigrants)]
     payoff = Accuracy(whole, perturbations).payoffs(genomes, Genes.of(np.stack(attacks)))
     chosen = equilibrium(share * payoff + (1 - share) * payoff.mean(axis=0))[0]

@@ -5,24 +5,27 @@ from typing import Any
 
 import numpy as np
 
+from skrobust._learning import MAX_CUTS
 from skrobust._support import seeded_clone
 from skrobust.tree._coevolution._payoff_kernels import Genes
 from skrobust.tree._coevolution._perturbations import Perturbations
+from skrobust.tree._coevolution._replies import Targets, worst_bins_in_region
 from skrobust.tree._search._genome import errors_of, leaves_of
-from skrobust.tree._search._genome_kernels import LABEL, worst_leaves
+from skrobust.tree._search._genome_kernels import LABEL
 from skrobust.tree._search._greedy import Growth, grow
 from skrobust.tree._search._local_search import SearchSpace
 from skrobust.tree._search._rows import BinnedRows, placed_at, weights_of
 
 ORACLE_DEPTH = 4
 _MAX_LABELS_PER_CALL = 100_000
+_SPREAD = 0.5  # of the logarithm of the weights with which offspring are annealed
+_HOPELESS_GAP = 0.1
 
 
 class Accuracy:
     """The share of the rows' weight that a tree gets right."""
 
-    # Whether the payoff is a sum over the rows. Each row then has a worst move of its own, and no
-    # perturbation does more harm than the best response.
+    # Whether the payoff is a sum over the rows, so that each row has a worst move of its own.
     is_row_wise = True
 
     def __init__(self, space: SearchSpace, perturbations: Perturbations) -> None:
@@ -38,14 +41,36 @@ class Accuracy:
 
     def against_best_response(self, genome: np.ndarray) -> float:
         """Score a tree on all training rows, each moved into a wrong leaf wherever it can be."""
-        rows = self.space.rows
-        return 1 - errors_of(genome, rows) / rows.weights.sum()
+        return 1 - self.space.errors(genome) / self.space.rows.weights.sum()
+
+    def emphasis(self, genome: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+        """Return a factor on each row's weight, under which annealing may improve a tree.
+
+        Annealing raises weighted accuracy, so another objective must say how to steer it. None
+        means that annealing the offspring is no use.
+        """
+        return None
 
     def _lost_rows(self, genomes: list[np.ndarray], genes: Genes) -> np.ndarray:
         return self.perturbations.tally(genomes, genes).lost
 
     def _accuracy(self, errors: np.ndarray) -> np.ndarray:
         return 1 - errors / max(self.perturbations.rows.weights.sum(), 1)
+
+
+class AttackedAccuracy(Accuracy):
+    """Accuracy under relations, where the worst case has no closed form and is searched for."""
+
+    def __init__(self, space: SearchSpace, perturbations: Perturbations, targets: Targets) -> None:
+        super().__init__(space, perturbations)
+        self._targets = targets
+
+    def against_best_response(self, genome: np.ndarray) -> float:
+        rows = self.space.rows
+        assert self.space.reach is not None
+        bins = worst_bins_in_region(genome, self._targets, self.space.reach)
+        is_right = genome[leaves_of(genome, bins), LABEL] == rows.labels
+        return float(np.average(is_right, weights=rows.weights))
 
 
 class Regret(Accuracy):
@@ -57,21 +82,35 @@ class Regret(Accuracy):
         super().__init__(space, perturbations)
         self.oracle = oracle
         self._oracle_scores: dict[int, float] = {}
+        self._best_accuracy = 0.0
 
     def payoffs(self, genomes: list[np.ndarray], genes: Genes) -> np.ndarray:
-        matrix = genes.matrix[genes.numbers]
-        keys = [hash(one.tobytes()) for one in matrix]
-        for key, one in zip(keys, matrix, strict=True):
-            if key not in self._oracle_scores:
-                self._oracle_scores[key] = self._oracle_score(self.perturbations.decode(one))
-        return super().payoffs(genomes, genes) - [self._oracle_scores[key] for key in keys]
+        decoded = map(self.perturbations.decode, genes.matrix[genes.numbers])
+        return super().payoffs(genomes, genes) - [self._oracle_score(bins) for bins in decoded]
 
     def against_best_response(self, genome: np.ndarray) -> float:
-        oracle_score = self._oracle_score(self.perturbations.worst_bins(genome))
-        return super().against_best_response(genome) - oracle_score
+        accuracy = super().against_best_response(genome)
+        self._best_accuracy = max(self._best_accuracy, accuracy)
+        if accuracy < self._best_accuracy - _HOPELESS_GAP:
+            return accuracy - 1  # as if the oracle were perfect, which saves fitting it
+        bins = self.perturbations.worst_bins(genome, self.space.reach)
+        return accuracy - self._oracle_score(_with_piles(bins, self.perturbations.rows.clean))
+
+    def emphasis(self, genome: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """How well the oracle does on a tree's worst case has no gradient, so explore at random."""
+        rows = self.space.rows
+        by_class = rng.lognormal(0, _SPREAD / 2, len(rows.others))
+        return by_class[rows.labels] * rng.lognormal(0, _SPREAD, len(rows.labels))
 
     def _oracle_score(self, bins: np.ndarray) -> float:
-        rows = placed_at(self.perturbations.rows, bins)
+        key = hash(bins.tobytes())
+        if key not in self._oracle_scores:
+            n_cuts = bins.max(axis=1).astype(np.intp)
+            rows = placed_at(self.perturbations.rows, bins)._replace(n_cuts=n_cuts)
+            self._oracle_scores[key] = self._fit_oracle(rows)
+        return self._oracle_scores[key]
+
+    def _fit_oracle(self, rows: BinnedRows) -> float:
         if self.oracle is None:
             genome = grow(rows, Growth("gini", ORACLE_DEPTH), np.random.default_rng(0))
             return 1 - errors_of(genome, rows) / rows.weights.sum()
@@ -80,6 +119,20 @@ class Regret(Accuracy):
         weights = rows.weights[present] / self.space.unit
         oracle = seeded_clone(self.oracle)
         return oracle.fit(*data, sample_weight=weights).score(*data, sample_weight=weights)
+
+
+def _with_piles(bins: np.ndarray, clean: np.ndarray) -> np.ndarray:
+    """Give bins of their own to the cells that a best response has piled up beside a threshold.
+
+    On real numbers an oracle can cut such a pile out, and within a bin it could not.
+    """
+    for column in np.flatnonzero((bins != clean).any(axis=1)):
+        places = 3 * bins[column].astype(np.intp) - np.sign(
+            bins[column].astype(np.intp) - clean[column]
+        )
+        ranks = np.unique(places, return_inverse=True)[1]
+        bins[column] = ranks.clip(max=MAX_CUTS)
+    return bins
 
 
 class Custom(Accuracy):
@@ -101,22 +154,49 @@ class Custom(Accuracy):
     def payoffs(self, genomes: list[np.ndarray], genes: Genes) -> np.ndarray:
         rows = self.perturbations.rows
         by_perturbation = [
-            [self._score(rows, genome[leaves_of(genome, bins), LABEL]) for genome in genomes]
+            [
+                self._score(self._confusion(rows, one[leaves_of(one, bins), LABEL]))
+                for one in genomes
+            ]
             for bins in map(self.perturbations.decode, genes.matrix[genes.numbers])
         ]
         return np.array(by_perturbation).T
 
     def against_best_response(self, genome: np.ndarray) -> float:
-        rows = self.space.rows
-        return self._score(rows, genome[worst_leaves(genome, *rows[:3], rows.labels), LABEL])
+        return self._score(self._confusion(self.space.rows, self.space.worst_labels(genome)))
 
-    def _score(self, rows: BinnedRows, predicted: np.ndarray) -> float:
+    def emphasis(self, genome: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Weigh each class by the slope of the metric in its errors, with some noise.
+
+        A metric such as a least recall has no slope in most classes, so the slope is taken over a
+        step of random length, and mixed with balanced weights.
+        """
+        rows = self.space.rows
+        confusion = self._confusion(rows, self.space.worst_labels(genome))
+        totals = np.maximum(confusion.sum(axis=1), 1)
+        slopes, step = np.zeros(len(totals)), rng.uniform(0.05, 0.5)
+        for label, own in enumerate(np.eye(len(totals))):
+            better, worse = (
+                (1 - step * own[:, None]) * confusion,
+                (1 - step * own[:, None]) * confusion,
+            )
+            better[label] += step * totals[label] * own
+            worse[label] += step * totals[label] * (1 - own) / (len(own) - 1)
+            slopes[label] = max(self._score(better) - self._score(worse), 0)
+        shares = slopes / (slopes.sum() or 1) + rng.uniform(0.01, 0.5) / len(totals)
+        return (shares / totals * rng.lognormal(0, _SPREAD, len(totals)))[rows.labels]
+
+    def _confusion(self, rows: BinnedRows, predicted: np.ndarray) -> np.ndarray:
         n_classes = len(self.classes)
-        confusion = np.bincount(rows.labels * n_classes + predicted, rows.weights, n_classes**2)
-        key = hash(confusion.tobytes())
+        cells = rows.labels * n_classes + predicted
+        return np.bincount(cells, rows.weights, n_classes**2).reshape(n_classes, n_classes)
+
+    def _score(self, confusion: np.ndarray) -> float:
+        key, n_classes = hash(confusion.tobytes()), len(self.classes)
         if key not in self._scores:
             scale = min(1 / self.space.unit, _MAX_LABELS_PER_CALL / confusion.sum())
-            cells = np.repeat(np.arange(n_classes**2), np.ceil(confusion * scale).astype(int))
+            counts = np.ceil(confusion.ravel() * scale).astype(int)
+            cells = np.repeat(np.arange(n_classes**2), counts)
             score = self.metric(self.classes[cells // n_classes], self.classes[cells % n_classes])
             if np.ndim(score) != 0 or not np.isfinite(score):
                 raise ValueError(f"objective must return one finite number, got {score!r}.")

@@ -3,22 +3,24 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 from sklearn.base import is_classifier
 
-from skrobust._learning import TrainingSet
-from skrobust._support import check_choice, check_flag, check_number
+from skrobust._learning import Grid, TrainingSet
+from skrobust._support import ThreadMap, check_choice, check_flag, check_number
 from skrobust.tree._coevolution._algorithm import Rules
 from skrobust.tree._coevolution._draws import AccuracyByDraws
 from skrobust.tree._coevolution._hall_of_fame import VARIANTS
-from skrobust.tree._coevolution._objectives import Accuracy, Custom, Regret
+from skrobust.tree._coevolution._objectives import Accuracy, AttackedAccuracy, Custom, Regret
 from skrobust.tree._coevolution._perturbations import Perturbations
+from skrobust.tree._coevolution._replies import Targets
 from skrobust.tree._search._genome import NO_DEPTH_LIMIT
 from skrobust.tree._search._local_search import SearchSpace, default_charge
+from skrobust.tree._search._reach import Reach
 from skrobust.tree._search._rows import BinnedRows
 
 SEED_CRITERIA = {"greedy": ("fprdt", "groot", "gini", "fprdt"), "fprdt": ("fprdt",)}
 _GENERATIONS = 30
+_SHARE_OF_PENALTY_FOR_REGRET = 0.5
 
 
 def read_rules(estimator: Any) -> Rules:
@@ -95,21 +97,27 @@ def generation_limit(estimator: Any, training: TrainingSet) -> int:
     return _GENERATIONS
 
 
-def make_space(estimator: Any, rows: BinnedRows, training: TrainingSet) -> SearchSpace:
+def make_space(
+    estimator: Any, training: TrainingSet, rows: BinnedRows, reach: Reach | None
+) -> SearchSpace:
     if estimator.size_penalty != "auto":
         charge = estimator.size_penalty * training.unit
     else:
         charge = default_charge(rows, training) if estimator.best_responses else 0
-    return SearchSpace(rows, training.unit, charge, estimator.max_depth or NO_DEPTH_LIMIT)
+        charge *= _SHARE_OF_PENALTY_FOR_REGRET if estimator.objective == "max_regret" else 1
+    return SearchSpace(rows, training.unit, charge, estimator.max_depth or NO_DEPTH_LIMIT, reach)
 
 
 def make_objective(
-    estimator: Any, classes: np.ndarray, space: SearchSpace, perturbations: Perturbations
+    estimator: Any, training: TrainingSet, grid: Grid, space: SearchSpace, thread_map: ThreadMap
 ) -> Accuracy:
+    perturbations = Perturbations(training, grid, space.rows, estimator.max_game_rows, thread_map)
     if callable(estimator.objective):
-        return Custom(space, perturbations, estimator.objective, classes)
+        return Custom(space, perturbations, estimator.objective, training.classes)
     if estimator.objective == "max_regret":
         return Regret(space, perturbations, estimator.oracle)
-    if estimator.best_responses:
-        return Accuracy(space, perturbations)
-    return AccuracyByDraws(space, perturbations)
+    if not estimator.best_responses:
+        return (AccuracyByDraws if training.budget.is_box else Accuracy)(space, perturbations)
+    if training.budget.has_relations:
+        return AttackedAccuracy(space, perturbations, Targets(space.rows, training.region, grid))
+    return Accuracy(space, perturbations)

@@ -18,13 +18,15 @@ from skrobust.tree._coevolution._payoff_kernels import (
     error_matrix,
     fill_program,
 )
+from skrobust.tree._coevolution._replies import Targets, worst_bins_in_hull, worst_bins_in_region
 from skrobust.tree._coevolution._rosters import PerturbationRoster
 from skrobust.tree._search._genome import concatenated
-from skrobust.tree._search._genome_kernels import COLUMN, CUT, subtree_ends, worst_leaves
+from skrobust.tree._search._reach import Reach
 from skrobust.tree._search._rows import BinnedRows, padded, reweighted, take_rows
 
 N_DRAWS = 2048
 _N_LEVELS = 16
+_N_VALID_POINTS = 64
 _TAPE_LENGTH = 2**16
 
 
@@ -44,14 +46,19 @@ class Perturbations:
     ) -> None:
         sample = training.subset(slice(n_rows))
         self.rows = take_rows(rows, np.arange(len(sample)))
-        region = Region(sample.budget, sample.all_values[sample.index], sample.attacked)
-        shares, rng = np.linspace(0, 1, _N_LEVELS), np.random.default_rng(0)
-        levels = np.stack(thread_map(lambda at: padded(grid.bin(region.at(at))), shares), axis=-1)
-        unsorted = (levels[..., -1] < levels[..., -2]).any(axis=1)  # a category's own comes last
-        levels[unsorted] = np.sort(levels[unsorted])
-        level_of = rng.integers(_N_LEVELS, size=(sample.schema.n_columns, N_DRAWS), dtype=np.uint8)
+        region, rng = sample.region, np.random.default_rng(0)
+        if region.is_box:
+            levels, level_of = _independent_levels(region, grid, rng, thread_map)
+        else:  # the cells of a valid point belong together, so a draw picks one level for all
+            points = [region.sample(rng) for _ in range(_N_VALID_POINTS)]
+            levels = np.stack([padded(grid.bin(one)) for one in points], axis=-1)
+            level_of = np.tile(np.arange(N_DRAWS) % len(points), (len(levels), 1)).astype(np.uint8)
+        self._region, self._grid = (
+            None if region.is_box and not region.budget.routes else region,
+            grid,
+        )
         no_points = np.empty((0, len(grid.feature)), np.uint8)
-        self.codebook = Codebook(levels, level_of[grid.feature], no_points)
+        self.codebook = Codebook(levels, level_of, no_points)
         self._point_numbers: dict[bytes, int] = {}
         # A random stretch of a long random tape is as good as fresh numbers, and much cheaper.
         length = _TAPE_LENGTH + len(self.rows.labels)
@@ -129,19 +136,23 @@ class Perturbations:
         error_matrix(program, genes, self.codebook, tally)
         return tally
 
-    def best_response(self, genome: np.ndarray) -> np.ndarray:
+    def best_response(self, genome: np.ndarray, reach: Reach | None) -> np.ndarray:
         """Return the perturbation that takes every row it can into a wrong leaf of the tree."""
-        return self.encode(self.worst_bins(genome))
+        return self.encode(self.worst_bins(genome, reach))
 
-    def worst_bins(self, genome: np.ndarray) -> np.ndarray:
-        """Move each row the least way into a wrong leaf, if it can reach one."""
-        first = np.zeros((len(genome), len(self.rows.n_cuts)), np.uint8)
-        last, ends = np.full_like(first, 255), subtree_ends(genome)
-        for node in np.flatnonzero(genome[:, COLUMN] >= 0):
-            left, right = node + 1, ends[node + 1]
-            column, cut = genome[node, COLUMN], genome[node, CUT]
-            first[left] = first[right] = first[node]
-            last[left] = last[right] = last[node]
-            last[left, column], first[right, column] = cut, cut + 1
-        leaves = worst_leaves(genome, *self.rows[:3], self.rows.labels)
-        return np.clip(self.rows.clean, first.T[:, leaves], last.T[:, leaves], order="C")
+    def worst_bins(self, genome: np.ndarray, reach: Reach | None) -> np.ndarray:
+        if reach is None or self._region is None:
+            return worst_bins_in_hull(genome, self.rows)
+        return worst_bins_in_region(genome, Targets(self.rows, self._region, self._grid), reach)
+
+
+def _independent_levels(
+    region: Region, grid: Grid, rng: np.random.Generator, thread_map: ThreadMap
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return evenly spaced levels of each cell, sorted, and a random one per column and draw."""
+    shares = np.linspace(0, 1, _N_LEVELS)
+    levels = np.stack(thread_map(lambda at: padded(grid.bin(region.at(at))), shares), axis=-1)
+    unsorted = (levels[..., -1] < levels[..., -2]).any(axis=1)  # a cell's own category comes last
+    levels[unsorted] = np.sort(levels[unsorted])
+    level_of = rng.integers(_N_LEVELS, size=(region.values.shape[1], N_DRAWS), dtype=np.uint8)
+    return levels, level_of[grid.feature]

@@ -1,17 +1,39 @@
 """One run of the whole search: seeds, local search, coevolution, and a last polish."""
 
+from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
 import numpy as np
 
+from skrobust._learning import TrainingSet
 from skrobust._support import Clock, ThreadMap
 from skrobust.tree._coevolution._algorithm import Coevolution
+from skrobust.tree._search._greedy import Growth, grow
 from skrobust.tree._search._local_search import SearchSpace, Walk, plan_steps
+from skrobust.tree._search._reach import bin_rows
+from skrobust.tree._search._rows import placed_at
 
 _PRESSURES = (3.0, 1.5, 0.0, 0.7)
 _LARGE_WORK = 2e9  # above it, two long walks beat four short ones
 _LOCAL_SEARCH_TIME_SHARE = 0.75
+_SEEDING_TIME_SHARE = 0.3
+_PROBED_CELLS, _LEAST_PROBED_ROWS = 200_000, 1000
+_PROBES_PER_SEEDING = 4  # binning and all seeds take about this many times binning and one tree
+_CLEAN_DEPTH = 6
+
+
+def affordable_sample(training: TrainingSet, thread_map: ThreadMap, clock: Clock) -> TrainingSet:
+    """Return as many rows as can be binned and seeded in a share of the time that is left."""
+    n_probed = max(_PROBED_CELLS // training.schema.n_columns, _LEAST_PROBED_ROWS)
+    if clock.limit is None or len(training) <= n_probed:
+        return training
+    stopwatch = Clock(None)
+    _, rows, reach = bin_rows(training.subset(slice(n_probed)), thread_map)
+    growth = Growth("gini", min_split=10 * training.unit, min_gain=training.unit)
+    grow(rows, growth, np.random.default_rng(0), reach)
+    n_probes = _SEEDING_TIME_SHARE * clock.left / (_PROBES_PER_SEEDING * stopwatch.elapsed + 1e-6)
+    return training.subset(slice(int(n_probed * max(n_probes, 1))))
 
 
 def search_locally(
@@ -23,20 +45,42 @@ def search_locally(
     clock: Clock,
     progress_bar: Any,
 ) -> list[np.ndarray]:
-    """Return the ends of a few walks, from the best seeds and under different pressures."""
-    work = space.default_work()
+    """Return the ends of a few walks, from the best seeds and under different pressures.
+
+    Walks on the hull are far quicker, and what is robust on it is robust in the region. So they go
+    first, and exact walks then take back what the hull gave away.
+    """
+    work, hull = space.default_work(), replace(space, reach=None)
     pressures = _PRESSURES[: 2 if work > _LARGE_WORK else None]
-    seeds = sorted(seeds, key=space.cost)
+    seeds = sorted(seeds, key=hull.cost)
     walks = [
-        Walk(space, seeds[number // 2 % len(seeds)], pressure, own_rng)
+        Walk(hull, seeds[number // 2 % len(seeds)], pressure, own_rng)
         for number, (pressure, own_rng) in enumerate(
             zip(pressures, rng.spawn(len(pressures)), strict=True)
         )
     ]
-    n_steps, step_work = plan_steps(effort * work)
+    clock = clock.share(_LOCAL_SEARCH_TIME_SHARE)
+    if space.reach is None:
+        return _walked(walks, effort * work, thread_map, clock, progress_bar)
+    ends = _walked(walks, effort * work, thread_map, clock.share(0.4), progress_bar)
+    starts = sorted(ends + seeds, key=space.cost)
+    walks = [
+        Walk(space, starts[0], 0, rng.spawn(1)[0]),
+        Walk(space, starts[0], 1.5, rng.spawn(1)[0]),
+    ]
+    if space.reach.has_limits:
+        growth = Growth("gini", min(_CLEAN_DEPTH, space.max_depth), min_gain=space.charge)
+        plain = grow(placed_at(space.rows, space.rows.clean), growth, rng)
+        walks.append(Walk(space, plain, 0, rng.spawn(1)[0], ramps_up=True))
+    return ends + _walked(walks, effort * work, thread_map, clock, progress_bar)
+
+
+def _walked(
+    walks: list[Walk], work: float, thread_map: ThreadMap, clock: Clock, progress_bar: Any
+) -> list[np.ndarray]:
+    n_steps, step_work = plan_steps(work)
     if clock.limit is not None:  # finer steps, so that a short limit still sees the whole schedule
         n_steps, step_work = 4 * n_steps, step_work / 4
-    clock = clock.share(_LOCAL_SEARCH_TIME_SHARE)
     progress_bar.total += n_steps
     for step in range(n_steps):
         progress = max(step / n_steps, clock.spent_share)

@@ -3,9 +3,23 @@
 import numpy as np
 
 from skrobust._learning import Grid, TrainingSet
+from skrobust.tree._search._exact_annealing import centred
+from skrobust.tree._search._genome import simplified
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, LABEL, LEAF, subtree_ends, wrong_rows
+from skrobust.tree._search._local_search import SearchSpace
 from skrobust.tree._search._rows import BinnedRows, from_bits
 from skrobust.tree._structure import Tree, labelled_shares
+
+
+def finish_widened(
+    genome: np.ndarray, grid: Grid, training: TrainingSet, space: SearchSpace
+) -> Tree:
+    """Build the tree, with each threshold as far from the robust rows as it can be."""
+    if space.reach is None:
+        return finish(genome, grid, training, space.rows)
+    return finish(
+        simplified(centred(genome, space.rows, space.reach), space.max_depth), grid, training
+    )
 
 
 def finish(
@@ -39,7 +53,7 @@ def finish(
 def _widen_margins(tree: Tree, genome: np.ndarray, training: TrainingSet, rows: BinnedRows) -> None:
     """Move each threshold to the middle of the span in which no robust row is lost."""
     ends = subtree_ends(genome)
-    stack = [(0, np.flatnonzero(~from_bits(wrong_rows(genome, rows))[: len(training)]))]
+    stack = [(0, np.flatnonzero(~from_bits(wrong_rows(genome, rows)) & (rows.weights > 0)))]
     while stack:
         node, robust = stack.pop()
         if genome[node, COLUMN] == LEAF:

@@ -5,19 +5,23 @@ Weighting the rows that stay wrong makes those moves pay. The pressure then fall
 the last steps see the true weights.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from skrobust._learning import TrainingSet
 from skrobust.tree._search._annealing_kernels import Schedule, anneal
+from skrobust.tree._search._exact_annealing import anneal_exactly
 from skrobust.tree._search._genome import MAX_NODES, errors_of, n_splits, simplified
-from skrobust.tree._search._genome_kernels import wrong_rows
+from skrobust.tree._search._genome_kernels import LABEL, worst_leaves, wrong_rows
+from skrobust.tree._search._reach import Reach
 from skrobust.tree._search._rows import BinnedRows, from_bits, reweighted
 
 _MIN_STEPS = 40
 _MAX_WORK_PER_STEP = 3e8  # a fraction of a second, so that Ctrl-C and max_time are prompt
 _PRESSED_SHARE = 0.8
+_RAMP_SHARE = 0.6
 _MEMORY = 0.8
 _WEIGHT_RESOLUTION = 4
 _MOST_OF_ALL_GAINS = 0.2
@@ -27,16 +31,47 @@ _MOST_OF_ALL_GAINS = 0.2
 class SearchSpace:
     """Minimise the weight that the attacker wins, plus `charge` per split.
 
-    `unit` is the weight of an ordinary row.
+    `unit` is the weight of an ordinary row. Without a `reach`, rows move in their whole hull.
     """
 
     rows: BinnedRows
     unit: float
     charge: float
     max_depth: int
+    reach: Reach | None = None
+
+    def lost(self, genome: np.ndarray) -> np.ndarray:
+        """Tell which rows can reach a wrong leaf."""
+        if self.reach is None:
+            return from_bits(wrong_rows(genome, self.rows))
+        is_lost = self.rows.weights > 0
+        is_lost[is_lost] = self.reach.losing(genome, np.flatnonzero(is_lost))
+        return is_lost
+
+    def errors(self, genome: np.ndarray) -> int:
+        if self.reach is None:
+            return errors_of(genome, self.rows)
+        return int(self.rows.weights[self.lost(genome)].sum())
 
     def cost(self, genome: np.ndarray) -> float:
-        return errors_of(genome, self.rows) + self.charge * n_splits(genome)
+        return self.errors(genome) + self.charge * n_splits(genome)
+
+    def worst_labels(self, genome: np.ndarray) -> np.ndarray:
+        """Return for each row a wrong label that it can get, or failing that its own."""
+        rows = self.rows
+        if self.reach is None:
+            return genome[worst_leaves(genome, *rows[:3], rows.labels), LABEL]
+        labels, lost = rows.labels.copy(), np.flatnonzero(self.lost(genome))
+        labels[lost] = genome[self.reach.walk(genome, lost).leaves, LABEL]
+        return labels
+
+    def emphasised(self, factors: np.ndarray) -> Self:
+        """Multiply the rows' weights, and the charge by as much as their total grows."""
+        weights = self.rows.weights * factors
+        scale = min(max(_WEIGHT_RESOLUTION / self.unit, 1), 2**30 / weights.sum())
+        growth = scale * weights.sum() / self.rows.weights.sum()
+        rows = reweighted(self.rows, np.rint(weights * scale))
+        return replace(self, rows=rows, unit=self.unit * scale, charge=self.charge * growth)
 
     def default_work(self) -> float:
         """Return the histogram updates to spend on one walk. Small problems get relatively more."""
@@ -49,6 +84,8 @@ class SearchSpace:
         """Return a genome that costs no more. `heat` is the first temperature, in rows."""
         temperature = float(heat * self.unit)
         schedule = Schedule(float(self.charge), temperature, float(work), self.max_depth, MAX_NODES)
+        if self.reach is not None:
+            return anneal_exactly(genome, self.rows, self.reach, schedule, rng)
         found = anneal(genome, self.rows, schedule, int(rng.integers(2**63)))
         return simplified(found, self.max_depth)
 
@@ -77,32 +114,37 @@ def plan_steps(work: float, least: int = _MIN_STEPS) -> tuple[int, float]:
 
 
 class Walk:
-    """One run of the local search. `pressure` is the weight of the lost rows against the won."""
+    """One run of the local search. `pressure` is the weight of the lost rows against the won.
+
+    Against several changes at once no single split gains. If the walk `ramps_up`, the attacker's
+    limits start low, and each time they rise one more split is enough to keep up.
+    """
 
     def __init__(
-        self, space: SearchSpace, start: np.ndarray, pressure: float, rng: np.random.Generator
+        self,
+        space: SearchSpace,
+        start: np.ndarray,
+        pressure: float,
+        rng: np.random.Generator,
+        ramps_up: bool = False,
     ) -> None:
-        self.space, self.genome, self.rng = space, start, rng
+        self.space, self.genome, self.rng, self.ramps_up = space, start, rng, ramps_up
         total = space.rows.weights.sum()
-        errors = max(errors_of(start, space.rows), total / 100)
+        errors = max(space.errors(start), total / 100)
         self.boost = pressure * (total - errors) / errors
-        self.grudge = np.zeros(len(space.rows.weights))
+        self.share_lost = np.zeros(len(space.rows.weights))  # per row, over the recent steps
 
     def step(self, progress: float, work: float) -> None:
         """Take the step that is due when a share `progress` of the walk is done."""
-        space, rows = self.space, self.space.rows
+        space = self.space
+        if self.ramps_up and space.reach is not None and progress < _RAMP_SHARE:
+            share = 0.4 + 0.6 * progress / _RAMP_SHARE
+            space = replace(space, reach=space.reach.weakened(share))
         if progress >= _PRESSED_SHARE or self.boost == 0:
-            self.genome = space.annealed(self.genome, work, self.rng, 1 + 3 * (1 - progress))
+            # An exact walk makes too few moves to recover from much heat.
+            heat = 1 + 3 * (1 - progress) if space.reach is None else 1 - progress
+            self.genome = space.annealed(self.genome, work, self.rng, heat)
             return
-        lost = from_bits(wrong_rows(self.genome, rows))
-        self.grudge = _MEMORY * self.grudge + (1 - _MEMORY) * lost
-        weights = rows.weights * (1 + self.boost * (1 - progress / _PRESSED_SHARE) * self.grudge)
-        scale = min(max(_WEIGHT_RESOLUTION / space.unit, 1), 2**30 / weights.sum())
-        growth = scale * weights.sum() / rows.weights.sum()
-        pressed = SearchSpace(
-            reweighted(rows, np.rint(weights * scale)),
-            space.unit * scale,
-            space.charge * growth,
-            space.max_depth,
-        )
-        self.genome = pressed.annealed(self.genome, work, self.rng)
+        self.share_lost = _MEMORY * self.share_lost + (1 - _MEMORY) * space.lost(self.genome)
+        factors = 1 + self.boost * (1 - progress / _PRESSED_SHARE) * self.share_lost
+        self.genome = space.emphasised(factors).annealed(self.genome, work, self.rng)

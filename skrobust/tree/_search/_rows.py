@@ -1,12 +1,10 @@
 """Binned training rows, in the layouts that the kernels read."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from skrobust._learning import Grid, TrainingSet, bin_training_set, transposed
-from skrobust._support import ThreadMap
+from skrobust._learning import transposed
 
 WORD = 64
 
@@ -76,18 +74,6 @@ def make_rows(
     return BinnedRows(
         lowest, clean, highest, *by_row, n_cuts, labels, weights, others, _binary(weights)
     )
-
-
-def binned_rows(
-    training: TrainingSet,
-    thread_map: ThreadMap,
-    *,
-    every_gap: bool = False,
-    required: Mapping[int, np.ndarray] | None = None,
-) -> tuple[Grid, BinnedRows]:
-    grid, bins = bin_training_set(training, thread_map, every_gap=every_gap, required=required)
-    n_classes = len(training.classes)
-    return grid, make_rows(bins, grid.n_cuts, training.labels, training.weights, n_classes)
 
 
 def take_rows(rows: BinnedRows, index: np.ndarray) -> BinnedRows:

@@ -42,7 +42,7 @@ def greedy_seed(
         column_share=column_share,
         max_splits=MAX_NODES // 2,
     )
-    return grow(space.rows, growth, rng)
+    return grow(space.rows, growth, rng, space.reach)
 
 
 def read_user_trees(
