@@ -1,7 +1,7 @@
 """The mixed-integer program of Kantchelian et al. (2016), as a baseline and an oracle.
 
-It has a binary for each threshold, ordered within its column, and a variable for each leaf. It reads
-a LightGBM model of numeric columns from the library's own dump, and shares no code with skrobust.
+It has a binary for each threshold, ordered within its column, and a variable for each leaf. It
+reads a LightGBM of numeric columns from the library's own dump, and shares no code with skrobust.
 To be fair to it, only the thresholds and leaves that a row can reach get a variable.
 """
 

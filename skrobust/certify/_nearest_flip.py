@@ -78,7 +78,7 @@ def nearest_flip(
 ) -> NearestFlip:
     """Find for each row the least change within the threat that alters the model's own answer.
 
-    If the threat has ``attacked_classes``, only the rows to which the model gives such a class move.
+    If the threat has ``attacked_classes``, only rows to which the model gives such a class move.
 
     Parameters
     ----------
@@ -90,8 +90,8 @@ def nearest_flip(
         What the attacker may do at the most. A float means ``ThreatModel(float)``.
     measure : {"scale", "changes", "cost"}, default="scale"
         The size of a change: a factor from 0 to 1 on the threat's moves, the number of changed
-        columns, or the sum of the threat's ``costs``. Another category or a blank has no scale, so a
-        flip by those alone has the scale 0.
+        columns, or the sum of the threat's ``costs``. Another category or a blank has no scale, so
+        a flip by those alone has the scale 0.
     reference : X or (X, y), default=None
         The data that ranges and categories come from, usually the training rows. It is needed
         unless the threat is stated in full.

@@ -65,7 +65,7 @@ class Problem:
         return cls(victim, region, labels)
 
     def within(self, region: Region) -> Self:
-        """Return the problem on a part of this one's region. It needs no new reading of the model."""
+        """Return the problem on a part of this one's region. The model is not read again."""
         part = replace(self, region=region)
         vars(part)["_shared"] = self._shared
         return part
@@ -83,7 +83,7 @@ class Problem:
         return Goal.of(len(self.victim.classes), self.victim.cutoff)
 
     def solver(self, method: str | None = None) -> Solver:
-        """Return what decides rows, or bounds the output `method`. May raise UnsupportedModelError."""
+        """Return what decides rows, or bounds the output `method`. It may refuse the model."""
         solvers = self._shared.solvers
         if method not in solvers:
             solvers[method] = solver_for(self.victim, self._shared.region, method)

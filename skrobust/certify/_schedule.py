@@ -51,7 +51,7 @@ class Schedule:
                 )
             return len(part) - int(is_open[part].sum())
 
-        # Even one job gets a thread of its own, so that this one is free to hear the clock and Ctrl-C.
+        # Even one job gets its own thread, so that this one can hear the clock and Ctrl-C.
         pool = ThreadPoolExecutor(n_threads)
         try:
             with suppress(TimeoutError):

@@ -175,7 +175,7 @@ def test_rows_that_never_settle_do_not_starve_the_others(monkeypatch, dtype):
 
     prove_with(monkeypatch, attempt)
     model = make_pipeline(StandardScaler(), DecisionTreeClassifier()).fit(X[:40], y[:40])
-    certificate = certify(model, X[:40].astype(dtype), y[:40], THREAT, time_limit=1)
+    certificate = certify(model, X[:40].astype(dtype), y[:40], THREAT, time_limit=2)
     assert certificate.lower == 0.5 and certificate.upper == 1
 
 

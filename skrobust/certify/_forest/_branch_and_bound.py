@@ -6,7 +6,7 @@ Each step looks at the current box:
 2. **Bound.** Restrict the local forest to the box. No point gets more than the sum of each tree's
    best leaf; if that is below the target, backtrack.
 3. **Try** the box's point, and report it if it reaches the target.
-4. **Branch.** If the target is out of reach on one side of a tree's first test, keep the other side.
+4. **Branch.** If the target is out of reach on one side of a tree's first test, keep the other.
    Otherwise apply the tighter bound of `_knapsack` under limits, and split the box at a test.
 
 Each split removes a test, so the search ends: with all trees reduced to leaves, the bound is exact.
@@ -209,7 +209,7 @@ def _branch(search: Search, model: Model, prices: Prices, target: int) -> bool:
 def _bound_under_limits(
     search: Search, model: Model, prices: Prices, level: int, target: int
 ) -> tuple[int, bool]:
-    """Lower ``cursor.bound`` by each limit. Return the move that the tightest one favours, or -1."""
+    """Lower ``cursor.bound`` by each limit. Return the move that the tightest favours, or -1."""
     cursor, forests, box, leads = search.cursor[0], search.forests, search.box, search.leads
     test, goes_left, tightest = -1, False, np.inf
     for member in range(len(leads)):

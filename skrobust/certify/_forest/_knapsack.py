@@ -148,7 +148,7 @@ def _cheapest_cells(test: Any, box: Box, trees: Trees, costs: np.ndarray) -> tup
 
 @inner_kernel
 def bound_within_budget(nodes: np.ndarray, box: Box, needed: int, sack: Knapsack) -> Budgeted:
-    """Bound the sum of the trees in `nodes`, after `price_sides`. Stop once it is below `needed`."""
+    """Bound the sum of the trees in `nodes`, after `price_sides`. Stop when below `needed`."""
     free = affordable = n_lanes = root = 0
     while root < len(nodes):
         best, n_lanes = _credit_tree(nodes, root, box, sack, n_lanes)

@@ -183,7 +183,7 @@ class Layout:
 def _joined_nodes(
     members: list[Member], sums: list[TreeSum]
 ) -> tuple[np.ndarray, np.ndarray, list[int]]:
-    """Return all members' nodes over their features side by side, the edges, and each one's start."""
+    """Return all nodes, over the members' features side by side; their edges; each first node."""
     nodes = np.zeros(sum(len(trees.left) for trees in sums), NODE)
     nodes["slot"] = nodes["mask"] = nodes["edges"] = -1
     edges, first_nodes, first_node, first_feature = {}, [], 0, 0

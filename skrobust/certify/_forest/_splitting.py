@@ -69,7 +69,7 @@ def choose_split(
 def _fill(
     forests: Forests, level: int, box: Box, leaves: Leaves, histograms: GainHistograms
 ) -> int:
-    """Add each test's gain, as a share of the slack, to its bin. Return the number of used slots."""
+    """Add each test's gain, as a share of the slack, to its bin. Return how many slots it used."""
     nodes, weights = forests.nodes, histograms.weights
     start = at = next_root = forests.starts[level]
     n_used, per_slack = 0, 1.0

@@ -130,7 +130,8 @@ def _respond(segments: Segments, region: Region, multipliers: np.ndarray) -> Cho
             advantages = np.where(is_change, greatest - profits[:, starts], -np.inf)
             ranks = np.argsort(np.argsort(-advantages, axis=1, kind="stable"), axis=1)
             stays = is_change & (ranks + 1 > room[:, None])
-            best, greatest = np.where(stays, starts, best), np.where(stays, profits[:, starts], greatest)
+            best = np.where(stays, starts, best)
+            greatest = np.where(stays, profits[:, starts], greatest)
     gains, values, tips, *costs = (
         np.take_along_axis(x, best, 1) for x in (gains, values, tips, *costs)
     )
@@ -141,7 +142,7 @@ def _respond(segments: Segments, region: Region, multipliers: np.ndarray) -> Cho
 def _best_on_segments(
     segments: Segments, region: Region, multipliers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Maximise ``slope * d - linear * d - quadratic * d**2`` over the distance d from the clean cell."""
+    """Maximise ``slope * d - linear * d - quadratic * d**2`` over the length d of the move."""
     columns, near, far = segments.columns, segments.near, segments.far
     clean, sign = region.clean[:, columns], np.sign(far - near)
     has_length = np.abs(sign) == 1

@@ -62,11 +62,14 @@ class LinearProver:
         self.cells_per_row = 8 * (max(linear.n_features, len(region.movable)) + n_terms)
 
     def decide(self, batch: Batch, labels: np.ndarray, goal: Goal) -> Decision:
+        unfinished = Decision(np.full(len(labels), OPEN, np.int8), batch.region.values.copy())
+        if batch.stop[0]:
+            return unfinished
         reach, n_classes = Reach(self._steps, self._plain, self._pieces, batch), len(goal.possible)
         rival, excess = (labels + 1) % n_classes, np.full(len(labels), -np.inf)
         for shift in range(1, n_classes if n_classes > 2 else 0):  # find the most promising rival
             if batch.stop[0]:
-                return Decision(np.full(len(labels), OPEN, np.int8), batch.region.values)
+                return unfinished
             other = (labels + shift) % n_classes
             bound = self._relax(batch, reach, labels, other).bound
             is_better = ~(bound - goal.possible[labels, other] <= excess)
@@ -88,11 +91,14 @@ class LinearProver:
         )
 
     def maximize(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Maximum:
+        nowhere = np.zeros(len(own), dtype=bool)
+        if batch.stop[0]:
+            return Maximum(np.full(len(own), np.inf), batch.region.values, nowhere, nowhere)
         reach = Reach(self._steps, self._plain, self._pieces, batch)
         relaxation = self._relax(batch, reach, own, rival)
         points, _, relaxed = self._realise(batch, reach, relaxation)
         bounds = np.where(np.isnan(relaxation.bound), np.inf, relaxation.bound)
-        return Maximum(bounds, points, np.ones(len(own), bool), np.zeros(len(own), bool), relaxed)
+        return Maximum(bounds, points, ~nowhere, nowhere, relaxed)
 
     @np.errstate(over="ignore", invalid="ignore")  # an overflow leaves its row undecided
     def _relax(self, batch: Batch, reach: Reach, own: np.ndarray, rival: np.ndarray) -> _Relaxation:

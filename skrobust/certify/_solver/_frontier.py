@@ -44,8 +44,8 @@ class Frontier(NamedTuple):
         """Return the nodes' children, and which nodes have no column to split.
 
         `relaxed` is the optimum of each node's relaxation. We split a column behind a relation that
-        it breaks, or else one in which it differs from the point `reached`: of several, the one that
-        has kept the greatest share of its width.
+        it breaks, or else one in which it differs from the point `reached`. Of several, we take
+        the one that has kept the greatest share of its width.
         """
         region, nodes = self.region, np.arange(len(self.owners))
         first_widths = (self.batch.region.upper - self.batch.region.lower)[self.owners]

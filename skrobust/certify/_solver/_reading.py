@@ -183,7 +183,7 @@ class Reading:
     def _extreme_scores(
         self, member: Member, prover: Prover, batch: Batch, aim: Aim
     ) -> tuple[np.ndarray, list[Maximum]]:
-        """Return raw scores at which the output is at least as far out as anywhere in the region."""
+        """Return raw scores at which the output is as far out as anywhere in the region."""
         response, raises = self._victim.response(member, aim.method), aim.signs > 0
         others = [at for at in range(self._n_classes) if at != aim.target]
         # Each pair is a class whose score should be high, and one whose score should be low.
