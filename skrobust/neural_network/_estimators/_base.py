@@ -3,7 +3,6 @@
 import math
 from dataclasses import replace
 from functools import partial
-from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -137,16 +136,6 @@ class BaseNetClassifier(Settings, TableClassifier):
         if "_network" in state and "_schema" not in state:  # as release 0.1.0 stored it
             state["_schema"] = state["_network"].schema
         super().__setstate__(state)
-
-    def _freeze(self) -> Any:
-        net = self._network
-        return SimpleNamespace(
-            **{"schema": self._schema} | vars(net),
-            spans=net.spans,
-            logits=net.scores,
-            inputs=net.inputs,
-            dense=net.dense,
-        )
 
     def _network_for(self, values: np.ndarray) -> DenseNetwork:
         return self._network
