@@ -1,11 +1,14 @@
 """Proofs of networks that a user has built with skorch."""
 
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from torch import nn
 from torch.nn import functional
@@ -105,6 +108,22 @@ def test_one_output_with_a_threshold(threshold):
     assert_proofs_match_a_grid(
         fitted(make, NeuralNetBinaryClassifier, criterion=criterion, threshold=threshold)
     )
+
+
+def test_behind_a_scaler_the_counterexamples_are_float32_rows():
+    pipeline = make_pipeline(StandardScaler().fit(X), fitted(READABLE["batch norm"]))
+    labels = pipeline.predict(X)
+    proof = certify(pipeline, X, labels, THREAT)
+    assert proof.broken.any() and proof.robust.any() and not proof.undecided.any()
+    assert_array_equal(pipeline.predict(proof.X_adv) != labels, proof.broken)
+
+
+def test_a_blank_is_never_proven_harmless():
+    """The network turns NaN into NaN scores, and then answers the first class."""
+    threat = ThreatModel(0, erasable=[0])
+    for name in ["batch norm", "D1"]:
+        with suppress(UnsupportedModelError):
+            assert not certify(fitted(READABLE[name]), X, y, threat).robust[y == 1].any()
 
 
 def test_a_module_that_ends_in_a_softmax_has_its_probabilities():

@@ -1,6 +1,9 @@
 """skorch networks."""
 
+import copy
 from typing import Any
+
+import numpy as np
 
 from skrobust._victim._adapter import Adapter
 from skrobust.describe import Description
@@ -19,3 +22,20 @@ class Skorch(Adapter):
         from skrobust.neural_network import SkorchHead  # loads torch
 
         return SkorchHead(self.estimator)
+
+
+def held_to_float32(net: Any, X: Any) -> Any:
+    """If the rows `X` are float32, return a copy of `net` that rounds any rows to float32 first.
+
+    torch refuses float64 rows for float32 weights, and moved rows are computed in float64.
+    """
+    if not (isinstance(X, np.ndarray) and X.dtype == np.float32 and hasattr(net, "module_")):
+        return net
+    held = object.__new__(type(net))  # copy.copy would save and load every module
+    vars(held).update(vars(net), module_=copy.deepcopy(net.module_))
+    held.module_.register_forward_pre_hook(_to_float32, prepend=True)
+    return held
+
+
+def _to_float32(module: Any, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (inputs[0].float(), *inputs[1:])
