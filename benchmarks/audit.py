@@ -2,19 +2,24 @@
 
 import time
 
+import numpy as np
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._common import made_up, run, seconds
+from benchmarks._tables import read_frame
 from skrobust import ThreatModel
 from skrobust.audit import audit
-from skrobust.datasets import load_dataset, load_tree_task
+from skrobust.datasets import load_dataset, load_tree_task, make_loans
 from skrobust.metrics import make_regret_scorer
-from skrobust.threat import AnyOf
+from skrobust.threat import Absolute, AnyOf, Relative
 
 
 def adult(options):
@@ -51,6 +56,50 @@ def adult(options):
             }
 
 
+def lender(options):
+    """Calibrated LightGBM with a cut-off, 10,000 loans, two changes. Target: nothing cut short."""
+    from lightgbm import LGBMClassifier
+
+    if options.tiny:
+        X, y = make_loans(300)
+        n_test, cut_off, n_trees = 60, 0.3, 3
+        rules = {"income": Relative(0.2), "purpose": AnyOf(), "housing": AnyOf()}
+    else:
+        X = read_frame("lending-club", options.data_dir)
+        y = np.where(X.pop("class") == "Charged Off", "default", "current")
+        X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+        n_test, cut_off, n_trees = 10_000, 0.2, 100
+        rules = dict.fromkeys(["annual_income", "dti", "loan_amount"], Relative(0.2))
+        rules |= dict.fromkeys(["emp_length", "home_ownership", "purpose", "term"], AnyOf())
+        rules["total_acc"] = Absolute(3, integer=True)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=n_test, random_state=0)
+    X_fit, X_held, y_fit, y_held = train_test_split(X_train, y_train, random_state=0)
+    booster = LGBMClassifier(n_estimators=n_trees, verbose=-1)
+    frozen = FrozenEstimator(clone(booster).fit(X_fit, y_fit))
+    models = {
+        "isotonic": CalibratedClassifierCV(frozen, method="isotonic").fit(X_held, y_held),
+        "sigmoid, 5 folds": CalibratedClassifierCV(booster).fit(X_train, y_train),
+    }
+    threat = ThreatModel(0, features=rules, max_changes=2, attacked_classes=["default"])
+    shared = {"reference": X_train, "threshold": cut_off, "verbose": 0}
+    for name, model in models.items():
+        audit(model, X_test[:60], y_test[:60], threat, **shared)
+        wall, cpu = time.perf_counter(), time.process_time()
+        report = audit(model, X_test, y_test, threat, **shared)
+        recall, auc = (report.to_frame("performance").xs(m, level=1) for m in ("recall", "auc"))
+        yield {
+            "calibration": name,
+            "seconds": time.perf_counter() - wall,
+            "cpu_seconds": time.process_time() - cpu,
+            "undecided": len(report.to_frame("undecided")),
+            "cut_short": sum("time" in note for note in report.notes),
+            "recall": recall["clean"].item(),
+            "proven_recall": recall["proven"].item(),
+            "auc": auc["clean"].item(),
+            "proven_auc": auc["proven"].item(),
+        }
+
+
 def regret(options):
     """Max regret of a second model on the same rows, for which the oracle's scores are cached."""
     if options.tiny:
@@ -71,4 +120,4 @@ def regret(options):
 
 
 if __name__ == "__main__":
-    run([adult, regret], __doc__)
+    run([adult, lender, regret], __doc__)

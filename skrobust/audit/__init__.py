@@ -4,7 +4,8 @@ from skrobust._support import store_public_classes
 from skrobust.audit._audit import audit
 from skrobust.audit._curve import RobustnessCurveDisplay
 from skrobust.audit._report import Report
+from skrobust.audit._worst_case_curve import WorstCaseCurveDisplay
 
-__all__ = ["Report", "RobustnessCurveDisplay", "audit"]
+__all__ = ["Report", "RobustnessCurveDisplay", "WorstCaseCurveDisplay", "audit"]
 
 store_public_classes(__name__)

@@ -1,39 +1,50 @@
 """The audit: check everything, then share the time among the models."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
-from skrobust import certify
-from skrobust._support import Clock, check_number
+from skrobust._support import Clock, RandomStateLike, check_number
+from skrobust._table import ReferenceLike, Table, TableLike
 from skrobust._victim import unwrap
-from skrobust.audit._findings import Findings
+from skrobust.audit._case import Case
+from skrobust.audit._ceiling import accuracy_ceiling
+from skrobust.audit._drifts import DriftsLike, Period, moved_columns, read_drifts
+from skrobust.audit._examination import Brief, Examination
+from skrobust.audit._provenance import fingerprint, in_full, today, versions
+from skrobust.audit._ranking import positive_class
 from skrobust.audit._report import Report
-from skrobust.audit._verdicts import Case, Verdicts
-from skrobust.audit._wording import printable, threat_in_words
-from skrobust.drift import AffineDrift, NoiseDrift, NonMonotonicDrift, PolynomialDrift
-from skrobust.metrics import own_drift
-
-_FIRST_BOUND_ROWS = 1000
+from skrobust.audit._segments import SegmentsLike, read_segments
+from skrobust.audit._summary import findings
+from skrobust.audit._tables import LAYOUT, frame_of
+from skrobust.audit._verdicts import Subject
+from skrobust.audit._wording import printable
+from skrobust.threat import ThreatLike, as_threat, split_reference
 
 
 def audit(
     models: Any,
-    X: Any,
-    y: Any,
-    threat: Any,
+    X: TableLike,
+    y: ArrayLike,
+    threat: ThreatLike,
     *,
-    reference: Any = None,
-    drifts: Any = None,
+    reference: ReferenceLike = None,
+    drifts: DriftsLike = None,
+    threshold: float | Mapping[Any, float | None] | None = None,
+    pos_label: Hashable | None = None,
+    sample_weight: ArrayLike | None = None,
+    segments: SegmentsLike = None,
     time_limit: float | None = 45.0,
     confidence: float = 0.95,
     n_examples: int = 5,
     n_jobs: int | None = None,
-    random_state: Any = 0,
+    random_state: RandomStateLike = 0,
     verbose: int = 1,
 ) -> Report:
     """Measure how fitted classifiers hold up under a threat and under drifts.
@@ -53,9 +64,22 @@ def audit(
     reference : X or (X, y), default=None
         The data that ranges, categories and the drifts' scales come from, usually the training
         rows. It is needed unless the threat is stated in full.
-    drifts : list of drifts, or dict from name to drift, default=None
-        None means one of each kind, in proportion to the reference's columns; without a reference,
-        the affine and the polynomial one in the columns' own units. An empty list means none.
+    drifts : dict or list, default=None
+        Real later periods, each as ``(X, y)`` or as ``X`` alone, and simulated drifts from
+        `skrobust.drift`; a dict names them. None means `skrobust.drift.everyday_drifts`, and an
+        empty list none.
+    threshold : float, or dict from a model's name to one, default=None
+        With two classes, the second is predicted where its probability is at least this. None
+        means the model's own ``predict``.
+    pos_label : label, default=None
+        Of two classes, the one that recall, the false-positive rate and the ROC curves call
+        positive. None means the attacked class if there is just one, and otherwise the second.
+    sample_weight : array of shape (n_samples,), default=None
+        Weights for every share and AUC of these rows, such as the loans' amounts. Counts of rows
+        and later periods are not weighted.
+    segments : column, list of columns, array of shape (n_samples,) or dict of arrays, default=None
+        Groups of rows that get figures of their own. Numbers with more than 12 values are cut
+        into quartiles. Each column may make up to 100 groups.
     time_limit : float or None, default=45.0
         Seconds for the whole audit; None for no limit. Figures stay valid bounds when time runs
         out, and the report says what was cut short. A call to a model is never interrupted.
@@ -94,32 +118,100 @@ def audit(
     check_number("confidence", confidence, high=np.nextafter(1, 0), above_low=True)
     check_number("n_examples", n_examples, integer=True)
     models = _named_models(models)
-    case = Case.of(X, y, threat, reference, random_state, n_jobs)
-    findings = Findings(_named_drifts(drifts, case), confidence, n_examples, verbose)
-    waiting = {name: Verdicts(model, case) for name, model in models.items()}
+    thresholds = _thresholds(threshold, models)
+    case = Case.of(
+        X,
+        y,
+        threat,
+        reference=reference,
+        sample_weight=sample_weight,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    periods, groups = read_drifts(drifts, case, reference), read_segments(segments, case.table)
+    brief = Brief(periods, groups, confidence, n_examples, verbose)
+    subjects = {name: Subject(model, case, thresholds[name]) for name, model in models.items()}
+    examinations = [
+        Examination(name, subject, positive_class(subject, pos_label), brief)
+        for name, subject in subjects.items()
+    ]
+    region = next(iter(subjects.values())).region
+    targeted = np.unique(case.y[region.attacked]).tolist()
 
-    n_steps = 1 + Findings.N_STEPS * len(models)
+    upper_bound, ceiling_notes = accuracy_ceiling(case, region, clock.share(0.1))
+    _examine(examinations, clock, verbose)
+    alarms = [message for each in examinations for message in each.warnings]
+    for message in alarms:
+        warnings.warn(message, stacklevel=2)
+
+    baseline = float(pd.Series(case.weights).groupby(case.y).sum().max() / case.weights.sum())
+    tables = _tables(examinations)
+    earlier = case.table.source if reference is None else split_reference(reference)[0]
+    tables["column_drift"] = frame_of("column_drift", moved_columns(periods, earlier))
+    tables["accuracy"] = tables["accuracy"].assign(
+        constant_baseline=baseline, upper_bound=upper_bound
+    )
+    notes = [*case.warnings, *alarms, *_comparisons(tables["accuracy"])]
+    notes += [*(note for each in examinations for note in each.notes), *ceiling_notes]
+    if sample_weight is not None:
+        notes.append("Shares and AUC of the audited rows are weighted; counts of rows are not.")
+    threat = as_threat(threat)
+    provenance = {
+        "date": today(),
+        "versions": versions(list(models.values())),
+        "data": fingerprint(case.table, case.y, None if sample_weight is None else case.weights),
+        **_other_data(case, reference, periods),
+        "threat": in_full(threat),
+        "settings": f"time_limit={time_limit}, random_state={random_state}",
+    }
+    report = Report(
+        tables,
+        baseline,
+        upper_bound,
+        tuple(notes),
+        str(threat),
+        len(case.y),
+        confidence,
+        provenance=provenance,
+        attacked_classes=tuple(targeted),
+    )
+    return replace(report, findings=findings(report))
+
+
+def _examine(examinations: list[Examination], clock: Clock, verbose: int) -> None:
+    n_steps = Examination.N_STEPS * len(examinations)
     with tqdm(total=n_steps, desc="audit", unit="step", leave=False, disable=not verbose) as bar:
 
         def begin(step: str) -> None:
             bar.update()
             bar.set_postfix_str(printable(step))
 
-        upper_bound = _upper_bound(case, clock.share(0.15), findings.notes)
-        for name in models:
-            share = clock.share(1 / len(waiting))
-            findings.examine(name, waiting.pop(name), share, begin)
+        for done, examination in enumerate(examinations):
+            examination.run(clock.share(1 / (len(examinations) - done)), begin)
 
-    for message in findings.warnings:
-        warnings.warn(message, stacklevel=2)
-    baseline = float(pd.Series(case.y).value_counts(normalize=True).max())
-    tables = findings.tables()
-    tables["accuracy"] = tables["accuracy"].assign(
-        constant_baseline=baseline, upper_bound=upper_bound
-    )
-    notes = [*findings.warnings, *_comparisons(tables["accuracy"]), *findings.notes]
-    words = threat_in_words(case.threat)
-    return Report(tables, baseline, upper_bound, tuple(notes), words, len(case.y), confidence)
+
+def _tables(examinations: list[Examination]) -> dict[str, pd.DataFrame]:
+    return {
+        table: frame_of(
+            table,
+            ({"model": each.name, **line} for each in examinations for line in each.lines[table]),
+        )
+        for table in LAYOUT
+    }
+
+
+def _other_data(
+    case: Case, reference: ReferenceLike, periods: Mapping[str, Period]
+) -> dict[str, str]:
+    """Fingerprint the reference and the later periods."""
+    found = {}
+    if reference is not None:
+        rows = Table.of(split_reference(reference)[0], case.table.schema, allow_infinity=True)
+        found["reference"] = fingerprint(rows, None)
+    for name, period in periods.items():
+        if period.is_real:
+            found[f"period {name}"] = fingerprint(period.rows(), period.y)
+    return found
 
 
 def _named_models(models: Any) -> dict[str, Any]:
@@ -135,41 +227,13 @@ def _named_models(models: Any) -> dict[str, Any]:
     return named
 
 
-def _named_drifts(drifts: Any, case: Case) -> dict[str, Any]:
-    if drifts is None and case.table.schema.is_categorical.all():
-        drifts = {}
-    elif drifts is None and case.reference is None:
-        drifts = {"affine": AffineDrift(), "polynomial": PolynomialDrift()}
-    elif drifts is None:
-        drifts = {
-            "noise": NoiseDrift(random_state=case.seed),
-            "affine": AffineDrift(scale="range"),
-            "polynomial": PolynomialDrift(scale="range"),
-            "non-monotonic": NonMonotonicDrift(),
-        }
-    elif not isinstance(drifts, Mapping):
-        listed = drifts if isinstance(drifts, list | tuple) else [drifts]
-        drifts = {" ".join(repr(drift).split()): drift for drift in listed}
-    return {str(name): own_drift(drift, case.reference) for name, drift in drifts.items()}
-
-
-def _upper_bound(case: Case, clock: Clock, notes: list[str]) -> float:
-    """Bound accuracy on ever more rows. Errors that some rows force are forced in the whole too."""
-    n_rows = len(case.y)
-    order = case.sample(np.ones(n_rows, dtype=bool))
-    size = n_rows if clock.time_limit is None else min(_FIRST_BOUND_ROWS, n_rows)
-    while True:
-        start, rows = clock.elapsed, order[:size]
-        bound = certify.accuracy_upper_bound(
-            case.rows(rows), case.y[rows], case.threat, reference=case.reference
-        )
-        if size == n_rows:
-            return bound
-        larger = min(2 * size, n_rows)
-        if (clock.elapsed - start) * (larger / size) ** 2 > clock.left:
-            notes.append(f"For lack of time the upper bound is loose: it rests on {size:,} rows.")
-            return 1 - (1 - bound) * size / n_rows
-        size = larger
+def _thresholds(threshold: Any, models: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(threshold, Mapping):
+        return dict.fromkeys(models, threshold)
+    given = {str(name): value for name, value in threshold.items()}
+    if unknown := [name for name in given if name not in models]:
+        raise ValueError(f"threshold names {unknown}, but the models are {list(models)}.")
+    return dict.fromkeys(models) | given
 
 
 def _comparisons(accuracy: pd.DataFrame) -> list[str]:

@@ -1,24 +1,36 @@
-"""Accuracy against the attacker's budget or a drift's severity."""
+"""Accuracy against the attacker's effort or a drift's severity."""
 
+import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_array
 
-from skrobust._support import Clock, check_choice, check_number, import_optional
+from skrobust._support import Clock, RandomStateLike, check_choice, check_number, import_optional
+from skrobust._table import ReferenceLike, TableLike
 from skrobust._victim import unwrap
-from skrobust.audit._verdicts import Case, Verdicts
+from skrobust.audit._case import Case
+from skrobust.audit._effort import limited, sweep, total_of
+from skrobust.audit._plot import legend, line_style
+from skrobust.audit._verdicts import Subject
 from skrobust.audit._wording import printable
 from skrobust.drift import BaseDrift
 from skrobust.metrics import make_drift_scorer, own_drift
-from skrobust.threat import Absolute, Fixed, Relative, ThreatModel, as_threat
+from skrobust.threat import Region, ThreatLike, ThreatModel, as_threat, resolve
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _DEFAULT_SEVERITIES = np.linspace(0, 2, 9)
+_MOST_CHANGES = 8
 _X_LABELS = {
     "epsilon": "Budget (epsilon)",
     "threat": "Budget (multiple of the threat)",
+    "changes": "Columns that the attacker may change",
+    "cost": "What the attacker may spend",
     "drift": "Severity of the drift",
 }
 
@@ -39,8 +51,9 @@ class RobustnessCurveDisplay:
         The proven accuracy, if there is one.
     name : str, default=None
         The curve's name in the legend.
-    kind : {"epsilon", "threat", "drift"}, default="epsilon"
-        What `levels` are: values of epsilon, factors on a whole threat, or a drift's severities.
+    kind : {"epsilon", "threat", "changes", "cost", "drift"}, default="epsilon"
+        What `levels` are: values of epsilon, factors on a whole threat, numbers of changed columns,
+        budgets for the threat's costs, or a drift's severities.
 
     Attributes
     ----------
@@ -65,9 +78,9 @@ class RobustnessCurveDisplay:
     def __init__(
         self,
         *,
-        levels: Any,
-        accuracy: Any,
-        proven: Any = None,
+        levels: ArrayLike,
+        accuracy: ArrayLike,
+        proven: ArrayLike | None = None,
         name: str | None = None,
         kind: str = "epsilon",
     ) -> None:
@@ -81,21 +94,28 @@ class RobustnessCurveDisplay:
     def from_estimator(
         cls,
         estimator: Any,
-        X: Any,
-        y: Any,
-        threat: Any = 0.1,
+        X: TableLike,
+        y: ArrayLike,
+        threat: ThreatLike | BaseDrift = 0.1,
         *,
-        reference: Any = None,
-        epsilons: Any = None,
-        severities: Any = None,
+        reference: ReferenceLike = None,
+        measure: str = "scale",
+        levels: ArrayLike | None = None,
+        epsilons: ArrayLike | None = None,
+        severities: ArrayLike | None = None,
+        threshold: float | None = None,
+        sample_weight: ArrayLike | None = None,
         time_limit: float | None = 45.0,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: RandomStateLike = 0,
         name: str | None = None,
-        ax: Any = None,
+        ax: "Axes | None" = None,
         **kwargs: Any,
     ) -> Self:
         """Measure a fitted classifier at each level, and plot the curve.
+
+        Under a threat, each row's nearest flip is proven once, and gives its place on every level.
+        A model that has no proofs is attacked, from the widest level down.
 
         Parameters
         ----------
@@ -106,12 +126,22 @@ class RobustnessCurveDisplay:
             What grows along the curve.
         reference : X or (X, y), default=None
             The data that ranges, categories and scales come from.
+        measure : {"scale", "changes", "cost"}, default="scale"
+            What a threat grows in: the size of its moves, its ``max_changes`` or its ``budget``.
+            The rest of the threat stays as it is.
+        levels : array, default=None
+            The values of `measure`; for "scale", the same as `severities`. None means a range from
+            0 that goes past the threat's own limit.
         epsilons : array, default=None
             Values for the threat's ``epsilon``. Its rules for single columns stay as they are.
         severities : array, default=None
             Values for a drift's ``severity``, or factors on every budget of a threat, where 0 also
             fixes the `AnyOf` columns. With neither array, nine levels run from 0 to twice the
             threat, or to a severity of 2.
+        threshold : float, default=None
+            With two classes, the second is predicted where its probability is at least this.
+        sample_weight : array of shape (n_samples,), default=None
+            Weights for the accuracy. ``y == label`` makes it the recall of that class.
         time_limit : float or None, default=45.0
             Seconds of proofs and attacks for the whole curve.
         n_jobs : int, default=None
@@ -133,30 +163,59 @@ class RobustnessCurveDisplay:
         check_number("time_limit", time_limit, optional=True)
         clock = Clock(time_limit)
         name = type(unwrap(estimator)[1]).__name__ if name is None else name
-        if epsilons is not None and (severities is not None or isinstance(threat, BaseDrift)):
-            raise ValueError("epsilons goes with a threat, and not together with severities.")
-        factors = _levels(_DEFAULT_SEVERITIES if severities is None else severities, "severities")
+        check_choice("measure", measure, ["scale", "changes", "cost"])
+        given = {"levels": levels, "epsilons": epsilons, "severities": severities}
+        given = {key: _levels(value, key) for key, value in given.items() if value is not None}
+        is_drift = isinstance(threat, BaseDrift)
+        if len(given) > 1 or (is_drift and epsilons is not None):
+            raise ValueError("epsilons goes with a threat, and not with levels or severities.")
+        if measure != "scale" and (is_drift or given.keys() - {"levels"}):
+            raise ValueError(f"measure={measure!r} goes with a threat, and with levels.")
+        chosen: Any = next(iter(given.values()), None)
         if isinstance(threat, BaseDrift):
-            drift = own_drift(threat, reference)
-            scorers = (make_drift_scorer(drift.set_params(severity=level)) for level in factors)
-            scores = np.array([scorer(estimator, X, y) for scorer in scorers])
-            return cls(levels=factors, accuracy=scores, name=name, kind="drift").plot(ax, **kwargs)
+            chosen, drift = (
+                _DEFAULT_SEVERITIES if chosen is None else chosen,
+                own_drift(threat, reference),
+            )
+            scorers = (
+                make_drift_scorer(drift.set_params(severity=level), threshold=threshold)
+                for level in chosen
+            )
+            scores = np.array([scorer(estimator, X, y, sample_weight) for scorer in scorers])
+            return cls(levels=chosen, accuracy=scores, name=name, kind="drift").plot(ax, **kwargs)
 
         threat = as_threat(threat)
-        if epsilons is None and severities is None and not threat.features:
-            epsilons = threat.epsilon * factors
+        if measure == "scale" and chosen is None and not threat.features:
+            epsilons = chosen = threat.epsilon * _DEFAULT_SEVERITIES
+        widest = threat if epsilons is None else clone(threat).set_params(epsilon=chosen[-1])
+        case = Case.of(
+            X,
+            y,
+            widest,
+            reference=reference,
+            sample_weight=sample_weight,
+            random_state=random_state,
+            n_jobs=n_jobs,
+        )
+        subject = Subject(estimator, case, threshold)
+        subject.problem.warn_of_caveats()
         if epsilons is None:
-            levels, kind = factors, "threat"
-            threats = [_scaled(threat, level) for level in levels]
+            kind = "threat" if measure == "scale" else measure
+            chosen = _default_levels(subject.region, measure) if chosen is None else chosen
+            regions = [limited(subject.region, measure, level) for level in chosen]
         else:
-            levels, kind = _levels(epsilons, "epsilons"), "epsilon"
-            threats = [clone(threat).set_params(epsilon=level) for level in levels]
-        widest = Case.of(X, y, threats[-1], reference, random_state, n_jobs)
-        accuracy, proven = _sweep(estimator, widest, threats, clock)
-        display = cls(levels=levels, accuracy=accuracy, proven=proven, name=name, kind=kind)
+            kind, regions = "epsilon", _regions_at(chosen, threat, reference, subject)
+        # Beside other rules, which stay as they are, epsilon is no scale of the whole threat.
+        is_measured = epsilons is None or not (threat.features or threat.erasable)
+        verdicts = sweep(subject, regions, clock, measure if is_measured else None, chosen)
+        accuracy = np.array([case.share(each.unbroken) for each in verdicts])
+        proven = (
+            None if subject.refusal else np.array([case.share(each.proven) for each in verdicts])
+        )
+        display = cls(levels=chosen, accuracy=accuracy, proven=proven, name=name, kind=kind)
         return display.plot(ax, **kwargs)
 
-    def plot(self, ax: Any = None, *, name: str | None = None, **kwargs: Any) -> Self:
+    def plot(self, ax: "Axes | None" = None, *, name: str | None = None, **kwargs: Any) -> Self:
         """Draw the curve.
 
         Parameters
@@ -175,7 +234,7 @@ class RobustnessCurveDisplay:
         plt = import_optional("matplotlib.pyplot", "Plotting")
         check_choice("kind", self.kind, _X_LABELS)
         ax = plt.subplots()[1] if ax is None else ax
-        given = import_optional("matplotlib.cbook", "Plotting").normalize_kwargs(kwargs, plt.Line2D)
+        given = line_style(kwargs)
         name = printable(given.pop("label", name or self.name or "Classifier"))
         is_attacked = self.kind != "drift"
         style = {"marker": ".", "linestyle": "--" if is_attacked else "-", **given}
@@ -190,10 +249,9 @@ class RobustnessCurveDisplay:
             if np.array_equal(self.proven, self.accuracy):
                 self.line_.set_label("_nolegend_")  # it lies under the proven line
         ax.set(xlabel=_X_LABELS[self.kind], ylabel="Accuracy", ylim=(-0.02, 1.02))
-        # matplotlib would leave out a name that starts with an underscore.
-        named = [line for line in ax.lines if not line.get_label().startswith(("_child", "_noleg"))]
-        for text in ax.legend(named, [line.get_label() for line in named]).get_texts():
-            text.set_parse_math(False)
+        if self.kind == "changes":
+            ax.xaxis.set_major_locator(plt.MaxNLocator(integer=True))
+        legend(ax)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -205,28 +263,22 @@ def _levels(levels: Any, name: str) -> np.ndarray:
     return np.unique(levels)
 
 
-def _scaled(threat: ThreatModel, factor: float) -> ThreatModel:
-    rules = dict(threat.features or {})
-    for column, rule in rules.items():
-        if factor == 0:
-            rules[column] = Fixed()
-        elif isinstance(rule, Absolute | Relative):
-            up = None if rule.up is None else factor * rule.up
-            rules[column] = replace(rule, down=factor * rule.down, up=up)
-    return clone(threat).set_params(epsilon=factor * threat.epsilon, features=rules)
+def _default_levels(region: Region, measure: str) -> np.ndarray:
+    if measure == "scale":
+        return _DEFAULT_SEVERITIES
+    limit = total_of(region, measure)
+    if measure == "changes":
+        most = _MOST_CHANGES if np.isinf(limit) else max(2 * limit, 1)
+        return np.arange(min(most, np.sum(region.movable & ~region.derived)) + 1.0)
+    if np.isinf(limit):
+        raise ValueError("measure='cost' needs a threat with costs, and a budget or levels=.")
+    return np.unique(limit * _DEFAULT_SEVERITIES)
 
 
-def _sweep(
-    model: Any, widest: Case, threats: list[ThreatModel], clock: Clock
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return the attacked and the proven accuracy under each of ever wider `threats`."""
-    attacked, proven = [], []
-    for done, threat in enumerate(threats):
-        share = clock.share(1 / (len(threats) - done))
-        verdicts = Verdicts(model, widest.under(threat)).settle(share)
-        attacked.append(verdicts.attacked)
-        proven.append(verdicts.proven)
-    # A counterexample holds under every wider threat, and a proof under every narrower one.
-    unbroken = np.logical_and.accumulate(attacked)
-    safe = np.logical_or.accumulate(proven[::-1])[::-1] & unbroken
-    return unbroken.mean(axis=1), safe.mean(axis=1) if verdicts.refusal is None else None
+def _regions_at(
+    epsilons: np.ndarray, threat: ThreatModel, reference: ReferenceLike, subject: Subject
+) -> list[Region]:
+    threats = [clone(threat).set_params(epsilon=epsilon) for epsilon in epsilons]
+    with warnings.catch_warnings(action="ignore"):  # the widest threat has warned already
+        budgets = [resolve(each, reference, subject.case.table.source) for each in threats]
+    return [replace(subject.region, budget=budget) for budget in budgets]

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skrobust._support import Clock
-from skrobust.audit._verdicts import Verdicts
+from skrobust._table import differs
+from skrobust.audit._tables import Line
+from skrobust.audit._verdicts import Subject, Verdicts
 
 _SAMPLE_SIZE = 500
 _MAX_TURNS = 100  # a row with more changed cells tries several in a turn
@@ -16,17 +17,18 @@ _MAX_TURNS = 100  # a row with more changed cells tries several in a turn
 class Evidence:
     """A sample of a model's counterexamples, with needless changes undone as time allows."""
 
-    def __init__(self, verdicts: Verdicts, n_examples: int, clock: Clock) -> None:
-        self._verdicts, self._table = verdicts, verdicts.case.table
-        broken = verdicts.clean & ~verdicts.attacked
-        self._rows = verdicts.case.sample(broken, max(_SAMPLE_SIZE, n_examples))
+    def __init__(self, subject: Subject, verdicts: Verdicts, n_examples: int, clock: Clock) -> None:
+        self._subject, self._table = subject, subject.case.table
+        broken = subject.clean & ~verdicts.unbroken
+        self._rows = subject.case.sample(broken, max(_SAMPLE_SIZE, n_examples))
         self._n_examples = n_examples
         self._clean, self._points = self._table.values[self._rows], verdicts.points[self._rows]
         self.was_cut_short = not self._undo_needless_changes(clock)
 
     @property
     def _changed(self) -> np.ndarray:
-        return (self._points != self._clean) & ~np.isnan(self._clean)
+        """The cells that the attacker wrote. A derived cell only follows."""
+        return differs(self._points, self._clean) & ~self._subject.region.derived
 
     def _undo_needless_changes(self, clock: Clock) -> bool:
         """Try each changed cell at its clean value, and tell whether there was time for all.
@@ -34,8 +36,8 @@ class Evidence:
         Attacks tend to move every column that they may. Each row has its own random order, since
         the columns tried first are the likeliest to be let off.
         """
-        verdicts, changed = self._verdicts, self._changed
-        keys = np.random.default_rng(verdicts.case.seed).random(changed.shape)
+        subject, changed = self._subject, self._changed
+        keys = np.random.default_rng(subject.case.seed).random(changed.shape)
         turns = np.where(changed, keys, 2).argsort(axis=1).argsort(axis=1) % _MAX_TURNS
         turns[~changed] = -1
         for turn in range(turns.max(initial=-1) + 1):
@@ -43,31 +45,34 @@ class Evidence:
                 return False
             active = np.flatnonzero((turns == turn).any(axis=1))
             rows = self._rows[active]
+            region = subject.region[rows]
             trial = np.where(turns[active] == turn, self._clean[active], self._points[active])
-            still_wrong = verdicts.victim.predict(trial, rows) != verdicts.labels[rows]
+            trial = region.follow(trial)
+            # Undoing one change of two can break a constraint.
+            trial = np.where(region.contains(trial)[:, None], trial, self._points[active])
+            still_wrong = subject.victim.predict(trial, rows) != subject.problem.labels[rows]
             self._points[active[still_wrong]] = trial[still_wrong]
         return True
 
-    def features(self) -> Iterator[dict[str, Any]]:
+    def features(self) -> Iterator[Line]:
         """Yield the features in use, the most used first."""
         counts = self._changed.sum(axis=0)
         for column in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist():
             share = counts[column] / len(self._rows)
             yield {"feature": self._table.schema.name(column), "share": share}
 
-    def examples(self) -> Iterator[dict[str, Any]]:
-        """Yield each changed cell of the first few rows."""
+    def examples(self) -> Iterator[Line]:
+        """Yield each cell that differs, in the first few rows."""
         rows, points = self._rows[: self._n_examples], self._points[: self._n_examples]
         if not len(rows):
             return
-        victim, source = self._verdicts.victim, self._table.source
-        names = source.index[rows] if isinstance(source, pd.DataFrame) else rows
-        predictions = victim.classes[victim.predict(points, rows)]
-        for example, column in np.argwhere(self._changed[: len(rows)]).tolist():
+        victim, case = self._subject.victim, self._subject.case
+        names, predictions = case.names(rows), victim.classes[victim.predict(points, rows)]
+        for example, column in np.argwhere(differs(points, self._clean[: len(rows)])).tolist():
             yield {
                 "example": example,
                 "row": names[example],
-                "label": self._verdicts.case.y[rows[example]],
+                "label": case.y[rows[example]],
                 "prediction": predictions[example],
                 "feature": self._table.schema.name(column),
                 "before": self._decoded(self._clean[example, column], column),
@@ -76,4 +81,4 @@ class Evidence:
 
     def _decoded(self, cell: float, column: int) -> Any:
         known = self._table.schema.categories[column]
-        return float(cell) if known is None else known[int(cell)]
+        return float(cell) if known is None or np.isnan(cell) else known[int(cell)]

@@ -1,20 +1,28 @@
 """The report in a terminal."""
 
 import textwrap
-from typing import Any
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
-from skrobust.audit._sections import Section, sections
+from skrobust.audit._sections import Section, glossary, sections, title
 from skrobust.audit._wording import printable
 
+if TYPE_CHECKING:
+    from skrobust.audit._report import Report
+
 _WIDTH = 100
+_NARROWEST_COLUMN = 24
 
 
-def text(report: Any) -> str:
-    blocks = [f"Robustness audit of {report.n_rows:,} rows\n{_wrapped(f'Threat: {report.threat}')}"]
-    blocks += [_table(section) for section in sections(report)]
-    if report.notes:
-        blocks.append("\n".join(["Notes", *(_wrapped(f"- {note}", "  ") for note in report.notes)]))
-    return "\n\n".join(blocks)
+def text(report: "Report") -> str:
+    blocks = [_wrapped(title(report))]
+    for heading, sentences in {"Findings": report.findings, "Notes": report.notes}.items():
+        if sentences:
+            blocks.append("\n".join([heading, *(_wrapped(f"- {s}", "  ") for s in sentences)]))
+    blocks.append("\n".join(["Threat", *(_wrapped(s, "  ") for s in report.threat.split("\n"))]))
+    # The parameters would fill several screens. The page and `to_frame` have them.
+    tables = [_table(section) for section in sections(report) if section.title != "Parameters"]
+    return "\n\n".join([*blocks, _wrapped(glossary(report)), *tables])
 
 
 def _wrapped(sentence: str, indent: str = "") -> str:
@@ -24,6 +32,12 @@ def _wrapped(sentence: str, indent: str = "") -> str:
 def _table(section: Section) -> str:
     cells = [list(map(printable, line)) for line in [section.header, *section.without_repeats()]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    room = _WIDTH - sum(widths[:-1]) - 2 * len(widths)
+    widths[-1] = min(widths[-1], max(room, _NARROWEST_COLUMN))  # only the last column wraps
     cells.insert(1, ["-" * width for width in widths])
-    lines = ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
-    return "\n".join([section.title, _wrapped(section.caption), *lines])
+    lines = [
+        "  " + "  ".join(map(str.ljust, parts, widths)).rstrip()
+        for *keys, last in cells
+        for parts in zip_longest(*zip(keys), textwrap.wrap(last, widths[-1]), fillvalue="")
+    ]
+    return "\n".join([section.title, *map(_wrapped, [section.caption, *section.remarks]), *lines])

@@ -1,137 +1,138 @@
 """Which rows of one model stay right: proofs first, then attacks on what they leave open."""
 
-import warnings
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skrobust._support import Clock, check_n_jobs, seed_from
-from skrobust._table import Table, read_labels
-from skrobust._victim import UnsupportedModelError, pinned, unwrap
-from skrobust.attacks import StrongestAttack, open_victim
-from skrobust.certify import certify
-from skrobust.metrics import own_attack
-from skrobust.threat import Budget, ThreatModel, as_threat, resolve
+from skrobust._support import Clock
+from skrobust._victim import UnsafeModelError, UnsupportedModelError
+from skrobust.attacks import search
+from skrobust.audit._case import Case
+from skrobust.certify import Problem, prove
+from skrobust.metrics import open_problem
+from skrobust.threat import Region
 
 _SHARE_FOR_PROOFS = 0.8
 
 
-@dataclass(frozen=True, eq=False)
-class Case:
-    """Labelled rows under a threat."""
+class Verdicts(NamedTuple):
+    """What is known of each row in one region. A `proven` row is always `unbroken`.
 
-    table: Table
-    y: np.ndarray
-    threat: ThreatModel
-    reference: Any
-    budget: Budget
-    seed: int
-    n_jobs: int | None
-
-    @classmethod
-    def of(
-        cls, X: Any, y: Any, threat: Any, reference: Any, random_state: Any, n_jobs: int | None
-    ) -> Self:
-        check_n_jobs(n_jobs)
-        budget = resolve(threat, reference, X)
-        table = Table.of(X, budget.schema)
-        seed = seed_from(random_state)
-        return cls(table, read_labels(y, X), as_threat(threat), reference, budget, seed, n_jobs)
-
-    def under(self, narrower: ThreatModel) -> Self:
-        """Return the same rows under a threat that allows no new category."""
-        budget = resolve(narrower, self.reference, self.table.source)
-        return replace(self, threat=narrower, budget=budget)
-
-    def rows(self, positions: np.ndarray) -> Any:
-        """Return some of the rows, in the user's container."""
-        return self.table.restore(self.table.values[positions], positions)
-
-    def sample(self, among: np.ndarray, size: int | None = None) -> np.ndarray:
-        """Return the positions of up to `size` of the rows marked in `among`, in random order."""
-        return np.random.default_rng(self.seed).permutation(np.flatnonzero(among))[:size]
-
-
-class Verdicts:
-    """Per-row booleans, for which ``proven <= attacked <= clean`` holds at all times.
-
-    A new instance has only checked the model and predicted the clean rows. `points` holds the
-    encoded counterexample of each row that is `clean` and not `attacked`.
+    `points` holds an encoded counterexample for each row that is not `unbroken`, and `reasons`
+    what the prover said of each row that it left undecided.
     """
 
-    def __init__(self, model: Any, case: Case) -> None:
-        self.case = case
-        self.victim = open_victim(model, case.table, case.y)
-        self._model, self._pinned = model, pinned(model, case.table.source)
-        self.labels = self.victim.labels(case.y)
-        self.exposed = case.budget.attacked(case.y, self.victim.classes) & case.budget.movable.any()
-        self.clean = self.victim.predict() == self.labels
-        self.attacked = self.clean.copy()
-        self.proven = np.zeros_like(self.clean)
-        self.points = case.table.values
-        self.refusal: str | None = None  # why the model cannot be certified
-        self.attack_was_cut_short = False
+    proven: np.ndarray
+    unbroken: np.ndarray
+    points: np.ndarray
+    reasons: np.ndarray
+    attack_was_cut_short: bool = False
 
-    def settle(self, clock: Clock, verbose: int = 0) -> Self:
-        """Prove what can be proven in the time, and attack the other rows."""
-        self._prove(clock.share(_SHARE_FOR_PROOFS), verbose)
-        case = self.case
-        # Shuffled, so that an attack that is cut short spares no class of a sorted table.
-        rows = case.sample(self.attacked & self.exposed & ~self.proven)
-        if len(rows) and clock.left:
-            attack = StrongestAttack(
-                threat=case.threat,
-                time_limit=clock.time_limit,
-                n_jobs=case.n_jobs,
-                random_state=case.seed,
-                verbose=verbose,
-            )
-            attack._certifies = False
-            with warnings.catch_warnings():  # the report has its own note on this
-                warnings.filterwarnings("ignore", "StrongestAttack reached time_limit")
-                self.attack(attack, rows)
-        self.attack_was_cut_short = len(rows) > 0 and not clock.left
-        return self
+    @property
+    def undecided(self) -> np.ndarray:
+        return self.unbroken & ~self.proven
 
-    def attack(self, attack: Any, rows: np.ndarray) -> np.ndarray:
-        """Attack `rows`, keep the new counterexamples, and tell which rows withstood it."""
-        case = self.case
-        attack = own_attack(attack, case.reference)
-        X_adv = attack._attack(self._pinned, case.rows(rows), case.y[rows])
-        withstood = self.victim.predict_container(X_adv) == self.labels[rows]
-        new = self.attacked[rows] & ~withstood
-        self.points = self.points.copy()
-        self.points[rows[new]] = case.table.schema.encode(X_adv)[new]
-        self.attacked[rows[new]] = self.proven[rows[new]] = False
-        return self.clean[rows] & withstood
 
-    def right_on(self, X: Any) -> np.ndarray:
-        """Tell which rows of a changed table are right, when the model may adapt to the batch."""
-        victim = (
-            self.victim if self._pinned is self._model else replace(self.victim, model=self._model)
-        )
-        return victim.predict_container(X) == self.labels
+class Subject:
+    """One model on the rows of a case. A new one has only predicted the clean rows.
 
-    def _prove(self, clock: Clock, verbose: int) -> None:
-        case = self.case
-        estimator = unwrap(self._model)[1]
-        if not hasattr(estimator, "classes_") or not hasattr(estimator, "predict"):
-            self.refusal = f"certify cannot read {type(estimator).__name__}"
-            return
+    Attributes
+    ----------
+    clean : ndarray of bool
+        The rows that the model gets right as they stand.
+    targeted : ndarray of bool
+        The rows of the attacked classes.
+    refusal : str or None
+        Why the model cannot be certified, once `settle` has found that out.
+    """
+
+    def __init__(self, model: Any, case: Case, threshold: float | None) -> None:
+        self.model, self.case, self.threshold = model, case, threshold
+        self.problem = open_problem(model, case.table, case.y, case.budget, threshold)
+        self.victim, self.region = self.problem.victim, self.problem.region
+        self.clean = self.victim.predicted == self.problem.labels
+        self.targeted = self.region.attacked
+        self.refusal: str | None = None
+
+    def widen(self, region: Region) -> None:
+        """Put another region of the same rows in the place of the threat's, before any verdict."""
+        self.problem, self.region = replace(self.problem, region=region), region
+
+    def settle(self, clock: Clock, verbose: int = 0) -> Verdicts:
+        """Decide the rows under the whole threat, by attacks alone if the model has no proofs."""
         try:
-            proof = certify(
-                self._pinned,
-                case.table.source,
-                case.y,
-                case.budget,
-                time_limit=clock.time_limit,
-                n_jobs=case.n_jobs,
-                verbose=verbose,
-            )
+            return self.decide(self.region, self.nothing_known(), clock, verbose=verbose)
         except UnsupportedModelError as error:
-            self.refusal = error.problem
-            return
-        self.attacked &= ~proof.broken
-        self.proven = proof.robust & self.attacked
-        self.points = case.table.schema.encode(proof.X_adv)
+            self.give_up_proofs(error)
+            return self.decide(self.region, self.nothing_known(), clock, verbose=verbose)
+
+    def give_up_proofs(self, error: UnsupportedModelError) -> None:
+        if isinstance(error, UnsafeModelError):  # it cannot even be asked, and so not attacked
+            raise error
+        self.refusal = error.problem
+
+    def nothing_known(self) -> Verdicts:
+        reasons = np.full(len(self.clean), "", dtype=object)
+        return Verdicts(self.clean & ~self.targeted, self.clean, self.region.values, reasons)
+
+    def narrow(
+        self, wider: Verdicts, region: Region, clock: Clock, among: np.ndarray | None = None
+    ) -> Verdicts:
+        """Decide the rows in a part of the region that `wider` is about, or only those `among`.
+
+        Proofs carry over, and so does each counterexample that still works once it is moved into
+        the part. A row that withstood the attack before is not attacked again.
+        """
+        among = np.ones_like(self.clean) if among is None else among
+        rows = np.flatnonzero(self.clean & ~wider.unbroken)
+        unbroken, points = self.clean.copy(), region.values.copy()
+        points[rows] = wider.points[rows]
+        unbroken[rows] = ~region[rows].contains(points[rows])
+        rows = np.flatnonzero(unbroken & ~wider.unbroken & among)
+        if len(rows) and clock.left:
+            points[rows] = region[rows].project(points[rows])
+            unbroken[rows] = self.victim.predict(points[rows], rows) == self.problem.labels[rows]
+        known = Verdicts(wider.proven, unbroken, points, wider.reasons)
+        return self.decide(region, known, clock, among & ~wider.unbroken)
+
+    def decide(
+        self,
+        region: Region,
+        known: Verdicts,
+        clock: Clock,
+        among: np.ndarray | bool = True,
+        verbose: int = 0,
+    ) -> Verdicts:
+        """Prove what can be proven of the undecided rows `among`, and attack the others."""
+        is_open = known.undecided & among
+        if self.refusal is None and (is_open.any() or region is self.region):
+            proof = prove(
+                self.on(region, is_open), clock.share(_SHARE_FOR_PROOFS), self.case.n_jobs, verbose
+            )
+            known = self.with_attack(known, proof.points, proof.broken & is_open)._replace(
+                proven=known.proven | (proof.robust & is_open), reasons=proof.reasons
+            )
+            is_open &= known.undecided
+        if not is_open.any() or not clock.left:
+            return known._replace(attack_was_cut_short=bool(is_open.any()))
+        found = search(self.on(region, is_open), clock, self.case.seed, verbose=verbose)
+        known = self.with_attack(known, found.points, found.broken & is_open)
+        return known._replace(attack_was_cut_short=found.is_cut_short)
+
+    def on(self, region: Region, rows: np.ndarray) -> Problem:
+        """Return the problem in which only the marked `rows` move, within `region`."""
+        return self.problem.within(replace(region, attacked=region.attacked & rows))
+
+    @staticmethod
+    def with_attack(known: Verdicts, points: np.ndarray, broken: np.ndarray) -> Verdicts:
+        """Add the counterexamples among `points` that are marked as `broken`."""
+        new = known.unbroken & broken
+        return known._replace(
+            proven=known.proven & ~new,
+            unbroken=known.unbroken & ~new,
+            points=np.where(new[:, None], points, known.points),
+        )
+
+    def proven_share(self, verdicts: Verdicts, among: Any = ...) -> float:
+        return self.case.share(verdicts.proven, among) if self.refusal is None else np.nan

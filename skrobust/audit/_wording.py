@@ -1,66 +1,84 @@
-"""Threats and drifts in words, for readers who have not seen the code."""
+"""Numbers, lists and drifts in words, for readers who have not seen the code."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from skrobust.drift import AffineDrift, NoiseDrift, NonMonotonicDrift
-from skrobust.threat import Absolute, AnyOf, Fixed, Relative, ThreatModel
+from skrobust._victim import Victim
+from skrobust.drift import (
+    AffineDrift,
+    BaseDrift,
+    InflationDrift,
+    MissingDrift,
+    NoiseDrift,
+    NonMonotonicDrift,
+    PolynomialDrift,
+    ShiftDrift,
+)
 
 MAX_LISTED = 12
 
 
-def threat_in_words(threat: ThreatModel) -> str:
-    rules = [f"{column} {_in_words(rule)}" for column, rule in (threat.features or {}).items()]
-    parts = _listed(rules)
-    if threat.epsilon > 0:
-        size = f"{threat.epsilon:g}"
-        if threat.scale == "range":
-            size = f"{100 * threat.epsilon:g}% of its range"
-        parts.append(f"each {'other ' if rules else ''}numeric column moves by up to {size}")
-    else:
-        parts.append("nothing else moves" if rules else "nothing moves")
-    if threat.bounds is not None:
-        parts.append("moves stay within the given bounds")
-    if threat.attacked_classes is not None:
-        labels = ", ".join(_listed(threat.attacked_classes)) or "no class"
-        parts.append(f"only rows labelled {labels} are attacked")
-    return "; ".join(parts) + "."
-
-
-def _in_words(rule: Absolute | Relative | AnyOf | Fixed) -> str:
-    if isinstance(rule, Fixed):
-        return "is fixed"
-    if isinstance(rule, AnyOf):
-        if rule.categories is None:
-            return "takes any known value"
-        return f"takes any of {', '.join(_listed(rule.categories))}"
-    down, up = (
-        f"{100 * size:g}%" if isinstance(rule, Relative) else f"{size:g}"
-        for size in (rule.down, rule.down if rule.up is None else rule.up)
-    )
-    return f"moves by up to {down}" if down == up else f"moves from -{down} to +{up}"
-
-
-def drift_in_words(drift: Any) -> str:
-    if isinstance(drift, NoiseDrift):
-        parts = [f"noise of {drift.std:g} standard deviations"]
-    elif isinstance(drift, NonMonotonicDrift):
-        parts = ["folded at the median"]
-    elif isinstance(drift, AffineDrift):
-        parts = [f"{drift.slope:g} x + {drift.shift:g}"]
-    else:
-        parts = [f"{drift.alpha:g} x^5 + {drift.beta:g} x + {drift.gamma:g}"]
+def drift_in_words(drift: BaseDrift) -> str:
+    parts = [_formula(drift)]
     if getattr(drift, "scale", None) == "range":
         parts.append("x scaled to [0, 1]")
     if drift.severity != 1:
-        parts.append(f"severity {drift.severity:g}")
+        parts.append(f"severity {drift.severity:zg}")
     if drift.columns is not None:
-        parts.append(f"only {', '.join(_listed(drift.columns))}")
+        parts.append(f"in {listed(drift.columns)}")
+    if drift.exclude:
+        parts.append(f"not in {listed(drift.exclude)}")
     return "; ".join(parts)
 
 
-def _listed(values: Any) -> list[str]:
+def _formula(drift: BaseDrift) -> str:
+    match drift:
+        case InflationDrift():
+            return f"times {1 + drift.rate:zg}"
+        case ShiftDrift():
+            return f"shifted by {drift.std:+zg} standard deviations"
+        case MissingDrift():
+            return f"{100 * drift.share:zg}% of cells go missing"
+        case NoiseDrift():
+            return f"noise of {drift.std:zg} standard deviations"
+        case NonMonotonicDrift():
+            return "folded at the median"
+        case AffineDrift():
+            return f"{drift.slope:zg} x + {drift.shift:zg}"
+        case PolynomialDrift():
+            return f"{drift.alpha:zg} x^5 + {drift.beta:zg} x + {drift.gamma:zg}"
+    return type(drift).__name__
+
+
+def decision_in_words(victim: Victim) -> str:
+    rule = victim.decision_rule
+    if rule is None:
+        return "The model's own predict decides. Its cut-off is usually a probability of 0.5."
+    score = "probability" if rule.method == "predict_proba" else "decision value"
+    return (
+        f"The cut-off is {rule.threshold:z.6g}: the model answers {victim.classes[rule.position]} "
+        f"when its {score} is at least that."
+    )
+
+
+def effort_in_words(measure: str, level: float) -> str:
+    if measure == "changes":
+        return counted(int(level), "changed column")
+    if measure == "cost":
+        return f"a cost of {level:z,g}"
+    return "the whole threat" if level == 1 else f"{level:.0%} of each move"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(values: Iterable[Any]) -> str:
+    """Join values as in "a, b and c"."""
     items = list(map(str, values))
-    return items if len(items) <= MAX_LISTED else [*items[:MAX_LISTED], "and more"]
+    if len(items) > MAX_LISTED:
+        items[MAX_LISTED:] = [f"{len(items) - MAX_LISTED} more"]
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def printable(value: Any) -> str:

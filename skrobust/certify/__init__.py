@@ -14,6 +14,7 @@ from skrobust.certify._prove import Proof as Proof
 from skrobust.certify._prove import prove as prove
 from skrobust.certify._score_bounds import ScoreBounds, score_bounds
 from skrobust.certify._upper_bound import accuracy_upper_bound
+from skrobust.certify._upper_bound import count_forced_errors as count_forced_errors
 
 __all__ = [
     "Certificate",

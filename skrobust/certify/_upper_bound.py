@@ -74,9 +74,13 @@ def accuracy_upper_bound(
     if reference is not None:  # a sample may lack a class that the threat names
         known += budget.attacked_classes or ()
     region = Region(budget, table.values, budget.attacked(y, np.array(known, dtype=object)))
-    rows = np.random.default_rng(0).permutation(len(y))
-    n_errors = sum(_forced_errors(region, labels, block) for block in _blocks(region, rows))
-    return (len(y) - n_errors) / len(y)
+    return (len(y) - count_forced_errors(region, labels)) / len(y)
+
+
+def count_forced_errors(region: Region, labels: np.ndarray) -> int:
+    """Return a number of rows that every classifier gets wrong somewhere in `region`."""
+    rows = np.random.default_rng(0).permutation(len(labels))
+    return sum(_forced_errors(region, labels, block) for block in _blocks(region, rows))
 
 
 def _limits(region: Region) -> tuple[np.ndarray, np.ndarray]:

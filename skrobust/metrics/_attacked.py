@@ -4,26 +4,50 @@ import copy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from skrobust._support import stored_as
-from skrobust._table import Table
+from skrobust._table import ReferenceLike, Table, TableLike, differs
 from skrobust.attacks import BaseAttack, open_victim
-from skrobust.metrics._scorer import Metric, Scorer, check_attacked_classes
-from skrobust.threat import missing_reference, split_reference
+from skrobust.certify import Problem
+from skrobust.metrics._metric import Metric, ResponseMethodLike
+from skrobust.metrics._scorer import Scorer, check_attacked_classes
+from skrobust.metrics._worst_scores import as_metric_input, pushes, worse_scores
+from skrobust.threat import Budget, Region, missing_reference, split_reference
 
 
 @stored_as("metrics.AttackScorer")
 class AttackScorer(Scorer):
-    def __init__(self, attack: Any, reference: Any, metric: Metric | None) -> None:
+    def __init__(self, attack: BaseAttack, reference: ReferenceLike, **options: Any) -> None:
         self._attack = own_attack(attack, reference)
-        super().__init__(f"make_attack_scorer({self._attack!r})", metric, reference)
+        super().__init__(f"make_attack_scorer({self._attack!r})", reference, **options)
+        if not self._takes_labels and not self._attack.can_push:
+            raise TypeError(
+                f"{type(attack).__name__} stops where the label flips, so it cannot find a row's "
+                "worst score. For a metric of scores, use StrongestAttack, PGD or RandomSearch."
+            )
 
     def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
-        X_adv = self._attack._attack(model, X, y)
-        return self._measure(y, worse_predictions(model, X, X_adv, y), weights)
+        problem = self._attack.problem(model, X, y, self._threshold)
+        if not self._takes_labels:
+            return self._measure(y, self._pushed_scores(problem), weights)
+        predicted = worse_labels(problem, self._attack.solve(problem))
+        return self._measure(y, problem.victim.classes[predicted], weights)
+
+    def _pushed_scores(self, problem: Problem) -> np.ndarray:
+        """Return each row's score after the attack, or its clean score if that is worse."""
+        victim, scores = problem.victim, np.empty(len(problem.labels))
+        method = self._score_method(victim)
+        for part, rows, target_class, raises in pushes(problem, self._metric):
+            clean = victim.score(method, target_class)
+            points = self._attack.push(part, target_class, method, raises)
+            pushed = victim.score(method, target_class, points)
+            moved = differs(points, problem.region.values).any(axis=1)
+            scores[rows] = np.where(moved, worse_scores(clean, pushed, raises), clean)[rows]
+        return as_metric_input(problem, scores)
 
 
-def own_attack(attack: Any, reference: Any) -> BaseAttack:
+def own_attack(attack: BaseAttack, reference: ReferenceLike) -> BaseAttack:
     """Return a checked copy of `attack` that has no victim, and can be aimed at any model."""
     if not isinstance(attack, BaseAttack):
         raise TypeError(f"attack must be one of skrobust.attacks, such as PGD(), got {attack!r}.")
@@ -31,30 +55,50 @@ def own_attack(attack: Any, reference: Any) -> BaseAttack:
     attack.estimator = None
     vars(attack).pop("estimator_", None)
     attack = copy.deepcopy(attack)
-    attack._check_parameters()
+    attack.check_parameters()
     if reference is not None:
         X, y = split_reference(reference)
-        if y is None and attack._needs_labels:
+        if y is None and attack.needs_labels:
             raise ValueError(f"{type(attack).__name__} needs labels: pass reference=(X, y).")
-        check_attacked_classes(attack._fit_reference(X, y)._budget, reference)
-    elif not attack._has_reference and (need := attack._reference_need()):
+        check_attacked_classes(attack.fit_reference(X, y)._budget, reference)
+    elif not attack.has_reference and (need := attack.reference_need()):
         raise missing_reference(need)
     return attack
 
 
-def worse_predictions(model: Any, X: Any, X_adv: Any, y: np.ndarray) -> np.ndarray:
-    """Return predictions that are right only where the model is right on both `X` and `X_adv`."""
-    victim = open_victim(model, Table.of(X), y)
-    before, after = victim.predict(), victim.predict_container(X_adv)
-    return victim.classes[np.where(before == victim.labels(y), after, before)]
+def open_problem(
+    model: Any, table: Table, y: np.ndarray, budget: Budget, threshold: float | None
+) -> Problem:
+    """Do what `Problem.of` does for any model that can be attacked, even one with just predict."""
+    victim = open_victim(model, table, y, threshold)
+    region = Region(budget, table.values, budget.attacked(y, victim.classes))
+    return Problem(victim, region, victim.labels(y))
+
+
+def worse_labels(problem: Problem, points: np.ndarray) -> np.ndarray:
+    """Return predictions that are right only where the model is right before and after a move."""
+    victim, predicted = problem.victim, problem.victim.predicted.copy()
+    moved = differs(points, problem.region.values).any(axis=1)
+    rows = np.flatnonzero(moved & (predicted == problem.labels))
+    if len(rows):
+        predicted[rows] = victim.predict(points[rows], rows)
+    return predicted
 
 
 def make_attack_scorer(
-    attack: Any, *, reference: Any = None, metric: Metric | None = None
+    attack: BaseAttack,
+    *,
+    reference: ReferenceLike = None,
+    metric: Metric | None = None,
+    response_method: ResponseMethodLike = None,
+    greater_is_better: bool = True,
+    threshold: float | None = None,
+    **kwargs: Any,
 ) -> Scorer:
     """Make a scorer of what survives an attack, which is an upper bound on robustness.
 
-    A row counts only if it is right both before and after the attack.
+    A row counts only if it is right both before and after the attack. For a metric of scores, the
+    attack does not stop where the label flips, but pushes each score as far as it can.
 
     Parameters
     ----------
@@ -65,7 +109,9 @@ def make_attack_scorer(
         The data that ranges, categories and importances come from. It is needed unless the attack
         is fitted or its threat is stated in full. Its rows are not kept.
     metric : callable, default=None
-        Any ``f(y_true, y_pred)`` for which greater is better; None means accuracy.
+        Any ``f(y_true, y_pred)`` or ``f(y_true, y_score)``; None means accuracy.
+    response_method, greater_is_better, threshold, **kwargs
+        As for `make_certified_scorer`.
 
     Returns
     -------
@@ -84,11 +130,26 @@ def make_attack_scorer(
     >>> print(cross_val_score(KNeighborsClassifier(), X, y, scoring=scorer).mean().round(1))
     0.8
     """
-    return AttackScorer(attack, reference, metric)
+    return AttackScorer(
+        attack,
+        reference,
+        metric=metric,
+        response_method=response_method,
+        greater_is_better=greater_is_better,
+        threshold=threshold,
+        **kwargs,
+    )
 
 
 def robust_accuracy(
-    model: Any, X: Any, y: Any, attack: Any, *, reference: Any = None, sample_weight: Any = None
+    model: Any,
+    X: TableLike,
+    y: ArrayLike,
+    attack: BaseAttack,
+    *,
+    reference: ReferenceLike = None,
+    sample_weight: ArrayLike | None = None,
+    threshold: float | None = None,
 ) -> float:
     """Return the share of rows that are right both before and after an attack.
 
@@ -99,7 +160,7 @@ def robust_accuracy(
     model : fitted classifier
     X : array or DataFrame of shape (n_samples, n_features)
     y : array of shape (n_samples,)
-    attack, reference
+    attack, reference, threshold
         As for `make_attack_scorer`.
     sample_weight : array of shape (n_samples,), default=None
 
@@ -117,4 +178,4 @@ def robust_accuracy(
     >>> robust_accuracy(model, X, y, RandomSearch(threat=0.2), reference=X)
     0.5
     """
-    return AttackScorer(attack, reference, None)(model, X, y, sample_weight)
+    return AttackScorer(attack, reference, threshold=threshold)(model, X, y, sample_weight)

@@ -2,25 +2,29 @@
 
 from typing import Any
 
-from sklearn.metrics import accuracy_score
+import numpy as np
+from numpy.typing import ArrayLike
 
 from skrobust._support import check_number
-from skrobust.attacks import BaseAttack
+from skrobust._table import ReferenceLike, Table, TableLike
+from skrobust.attacks import BaseAttack, open_victim
 from skrobust.drift import BaseDrift
 from skrobust.metrics._attacked import make_attack_scorer
 from skrobust.metrics._certified import make_certified_scorer
 from skrobust.metrics._drifted import make_drift_scorer
+from skrobust.threat import ThreatLike
 
 
 def delta_robustness(
     model: Any,
-    X: Any,
-    y: Any,
-    perturbation: Any,
+    X: TableLike,
+    y: ArrayLike,
+    perturbation: BaseAttack | BaseDrift | ThreatLike,
     *,
-    reference: Any = None,
+    reference: ReferenceLike = None,
     baseline: float | None = None,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
+    threshold: float | None = None,
 ) -> float:
     """Return the least delta for which the model is delta-robust: the accuracy that it loses.
 
@@ -41,6 +45,8 @@ def delta_robustness(
         The accuracy D. None means the model's own on the clean rows. The paper's Table 2 holds
         every model to the accuracy of an undefended network.
     sample_weight : array of shape (n_samples,), default=None
+    threshold : float, default=None
+        The cut-off, as for `make_certified_scorer`.
 
     Returns
     -------
@@ -58,12 +64,13 @@ def delta_robustness(
     """
     check_number("baseline", baseline, high=1, optional=True)
     if isinstance(perturbation, BaseAttack):
-        scorer = make_attack_scorer(perturbation, reference=reference)
+        scorer = make_attack_scorer(perturbation, reference=reference, threshold=threshold)
     elif isinstance(perturbation, BaseDrift):
-        scorer = make_drift_scorer(perturbation, reference=reference)
+        scorer = make_drift_scorer(perturbation, reference=reference, threshold=threshold)
     else:
-        scorer = make_certified_scorer(perturbation, reference=reference)
+        scorer = make_certified_scorer(perturbation, reference=reference, threshold=threshold)
     perturbed = scorer(model, X, y, sample_weight)
     if baseline is None:
-        baseline = accuracy_score(y, model.predict(X), sample_weight=sample_weight)
+        victim = open_victim(model, Table.of(X, allow_infinity=True), y, threshold)
+        baseline = np.average(victim.predicted == victim.labels(y), weights=sample_weight)
     return max(0.0, float(baseline) - perturbed)

@@ -7,22 +7,36 @@ import numpy as np
 from sklearn.base import clone
 
 from skrobust._support import stored_as
+from skrobust._table import ReferenceLike, Table, TableLike
+from skrobust.attacks import open_victim
 from skrobust.drift import BaseDrift
-from skrobust.metrics._scorer import Metric, Scorer
+from skrobust.metrics._metric import Metric, ResponseMethodLike, positive_class
+from skrobust.metrics._scorer import Scorer
 from skrobust.threat import split_reference
 
 
 @stored_as("metrics.DriftScorer")
 class DriftScorer(Scorer):
-    def __init__(self, drift: Any, reference: Any, metric: Metric | None) -> None:
-        super().__init__(f"make_drift_scorer({drift!r})", metric, reference)
+    def __init__(self, drift: BaseDrift, reference: ReferenceLike, **options: Any) -> None:
+        super().__init__(f"make_drift_scorer({drift!r})", reference, **options)
         self._drift = own_drift(drift, reference)
 
     def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
-        return self._measure(y, model.predict(apply_drift(self._drift, X)), weights)
+        victim = open_victim(
+            model, Table.of(apply_drift(self._drift, X), allow_infinity=True), y, self._threshold
+        )
+        classes = victim.classes
+        if self._takes_labels:
+            return self._measure(y, classes[victim.predicted], weights)
+        method = self._score_method(victim)
+        if len(classes) == 2:
+            scores = victim.score(method, positive_class(self._metric, classes))
+        else:
+            scores = np.column_stack([victim.score(method, k) for k in range(len(classes))])
+        return self._measure(y, scores, weights)
 
 
-def own_drift(drift: Any, reference: Any) -> BaseDrift:
+def own_drift(drift: Any, reference: ReferenceLike) -> BaseDrift:
     """Return a checked copy of `drift`, fitted if there is a reference."""
     if not isinstance(drift, BaseDrift):
         raise TypeError(
@@ -39,12 +53,21 @@ def own_drift(drift: Any, reference: Any) -> BaseDrift:
     return copy.deepcopy(drift)
 
 
-def apply_drift(drift: BaseDrift, X: Any) -> Any:
+def apply_drift(drift: BaseDrift, X: TableLike) -> Any:
     """Apply a drift from `own_drift`. An unfitted one uses no more of `X` than its columns."""
     return drift.transform(X) if hasattr(drift, "columns_") else clone(drift).fit_transform(X)
 
 
-def make_drift_scorer(drift: Any, *, reference: Any = None, metric: Metric | None = None) -> Scorer:
+def make_drift_scorer(
+    drift: BaseDrift,
+    *,
+    reference: ReferenceLike = None,
+    metric: Metric | None = None,
+    response_method: ResponseMethodLike = None,
+    greater_is_better: bool = True,
+    threshold: float | None = None,
+    **kwargs: Any,
+) -> Scorer:
     """Make a scorer of the predictions for drifted rows.
 
     All rows drift together and are predicted in one call, so a model may adapt to the batch. A
@@ -58,7 +81,9 @@ def make_drift_scorer(drift: Any, *, reference: Any = None, metric: Metric | Non
         The data that the drift's scales come from. It is needed unless the drift is fitted or has
         ``scale="absolute"``. Its rows are not kept.
     metric : callable, default=None
-        Any ``f(y_true, y_pred)`` for which greater is better; None means accuracy.
+        Any ``f(y_true, y_pred)`` or ``f(y_true, y_score)``; None means accuracy.
+    response_method, greater_is_better, threshold, **kwargs
+        As for `make_certified_scorer`.
 
     Returns
     -------
@@ -77,4 +102,12 @@ def make_drift_scorer(drift: Any, *, reference: Any = None, metric: Metric | Non
     >>> print(cross_val_score(KNeighborsClassifier(), X, y, scoring=scorer).mean().round(1))
     0.3
     """
-    return DriftScorer(drift, reference, metric)
+    return DriftScorer(
+        drift,
+        reference,
+        metric=metric,
+        response_method=response_method,
+        greater_is_better=greater_is_better,
+        threshold=threshold,
+        **kwargs,
+    )

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.tree import DecisionTreeClassifier
 
 from skrobust._support import (
+    RandomStateLike,
     check_choice,
     check_flag,
     check_number,
@@ -14,12 +16,12 @@ from skrobust._support import (
     seeded_clone,
     stored_as,
 )
-from skrobust._table import Table
-from skrobust.attacks import StrongestAttack, open_victim
-from skrobust.metrics._attacked import own_attack
+from skrobust._table import ReferenceLike, Table, TableLike
+from skrobust.attacks import StrongestAttack
+from skrobust.metrics._attacked import open_problem, own_attack
 from skrobust.metrics._regret_search import RegretSearch
 from skrobust.metrics._scorer import Scorer, own_threat
-from skrobust.threat import Budget, Region, resolve
+from skrobust.threat import Budget, ThreatLike, resolve
 
 # The oracle's depth, the number of perturbations, and whether the worst case is one more.
 _PROTOCOLS = {"default": (4, 100, True), "published": (None, 100_000, False)}
@@ -29,15 +31,16 @@ _PROTOCOLS = {"default": (4, 100, True), "published": (None, 100_000, False)}
 class RegretScorer(Scorer):
     def __init__(
         self,
-        threat: Any,
-        reference: Any,
-        oracle: Any,
+        threat: ThreatLike,
+        reference: ReferenceLike,
+        oracle: BaseEstimator | None,
         n_perturbations: int | None,
         worst_case: bool | None,
         protocol: str,
-        random_state: Any,
+        random_state: RandomStateLike,
+        threshold: float | None,
     ) -> None:
-        super().__init__(f"make_regret_scorer({threat!r})", None, reference)
+        super().__init__(f"make_regret_scorer({threat!r})", reference, threshold=threshold)
         check_choice("protocol", protocol, _PROTOCOLS)
         depth, default_count, default_worst_case = _PROTOCOLS[protocol]
         worst_case = default_worst_case if worst_case is None else worst_case
@@ -56,37 +59,34 @@ class RegretScorer(Scorer):
             self._attack = own_attack(attack, reference)
 
     def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
-        budget = (
-            self._threat if isinstance(self._threat, Budget) else resolve(self._threat, None, X)
-        )
-        table = Table.of(X, budget.schema)
-        victim = open_victim(model, table, y)
-        labels = victim.labels(y)
+        threat = self._threat
+        budget = threat if isinstance(threat, Budget) else resolve(threat, None, X)
+        table = Table.of(X, budget.schema, allow_infinity=True)
+        problem = open_problem(model, table, y, budget, self._threshold)
+        victim, region, labels = problem.victim, problem.region, problem.labels
         # Each label that the model lacks is still a class of its own to the oracle.
         labels = np.where(labels < 0, -1 - np.unique(y, return_inverse=True)[1], labels)
-        region = Region(budget, table.values, budget.attacked(y, victim.classes))
-        worst_case = None
-        if self._attack is not None:
-            worst_case = table.schema.encode(self._attack._attack(model, X, y))
+        worst_case = None if self._attack is None else self._attack.solve(problem)
         search = RegretSearch(victim, region, labels, weights, self._oracle, self._seed)
         return -search.run(self._count, worst_case)
 
 
 def make_regret_scorer(
-    threat: Any,
+    threat: ThreatLike,
     *,
-    reference: Any = None,
-    oracle: Any = None,
+    reference: ReferenceLike = None,
+    oracle: BaseEstimator | None = None,
     n_perturbations: int | None = None,
     worst_case: bool | None = None,
     protocol: str = "default",
-    random_state: Any = 0,
+    random_state: RandomStateLike = 0,
+    threshold: float | None = None,
 ) -> Scorer:
     """Make a scorer of `max_regret`, negated so that greater is better.
 
     Parameters
     ----------
-    threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+    threat, reference, oracle, n_perturbations, worst_case, protocol, random_state, threshold
         As for `max_regret`. Every model that it scores meets the same random perturbations.
 
     Returns
@@ -103,23 +103,24 @@ def make_regret_scorer(
     -0.5
     """
     return RegretScorer(
-        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state, threshold
     )
 
 
 def max_regret(
     model: Any,
-    X: Any,
-    y: Any,
-    threat: Any,
+    X: TableLike,
+    y: ArrayLike,
+    threat: ThreatLike,
     *,
-    reference: Any = None,
-    oracle: Any = None,
+    reference: ReferenceLike = None,
+    oracle: BaseEstimator | None = None,
     n_perturbations: int | None = None,
     worst_case: bool | None = None,
     protocol: str = "default",
-    sample_weight: Any = None,
-    random_state: Any = 0,
+    sample_weight: ArrayLike | None = None,
+    random_state: RandomStateLike = 0,
+    threshold: float | None = None,
 ) -> float:
     """Search for the most accuracy that the model loses to one fitted on the perturbed rows.
 
@@ -155,6 +156,8 @@ def max_regret(
     sample_weight : array of shape (n_samples,), default=None
     random_state : int, RandomState or None, default=0
         Seeds the perturbations. It is fixed by default, so that calls can be compared.
+    threshold : float, default=None
+        The cut-off, as for `make_certified_scorer`.
 
     Returns
     -------
@@ -170,6 +173,6 @@ def max_regret(
     0.5
     """
     scorer = RegretScorer(
-        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state
+        threat, reference, oracle, n_perturbations, worst_case, protocol, random_state, threshold
     )
     return -scorer(model, X, y, sample_weight)

@@ -1,19 +1,31 @@
 """What the scorers share: scikit-learn's protocol, the metric, and the threat that they own."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from inspect import signature
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.metrics import accuracy_score
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skrobust._table import read_labels, row_weights
+from skrobust._support import check_flag
+from skrobust._table import ReferenceLike, TableLike, read_labels, row_weights
+from skrobust._victim import Victim, check_threshold
+from skrobust.metrics._metric import (
+    ANY_SCORES,
+    LABELS,
+    Metric,
+    ResponseMethodLike,
+    accepts,
+    check_metric,
+    response_methods,
+)
 from skrobust.threat import (
     Budget,
+    ThreatLike,
     ThreatModel,
     as_threat,
     missing_reference,
@@ -21,8 +33,6 @@ from skrobust.threat import (
     resolve,
     split_reference,
 )
-
-Metric = Callable[..., float]
 
 
 class Scorer(ABC):
@@ -32,25 +42,59 @@ class Scorer(ABC):
     So a scorer checks all that it can when it is made.
     """
 
+    # Also what a scorer that was pickled without them has.
     _weight_request: bool | str | None = None
+    _response_method: ResponseMethodLike = None
+    _greater_is_better = True
+    _threshold: float | None = None
 
-    def __init__(self, description: str, metric: Metric | None, reference: Any) -> None:
-        self._description = description
+    def __init__(
+        self,
+        description: str,
+        reference: ReferenceLike,
+        *,
+        metric: Metric | None = None,
+        response_method: ResponseMethodLike = None,
+        greater_is_better: bool = True,
+        threshold: float | None = None,
+        **kwargs: Any,
+    ) -> None:
+        check_flag("greater_is_better", greater_is_better)
+        check_threshold(threshold)
+        self._description, self._threshold = description, threshold
+        self._response_method, self._greater_is_better = response_method, greater_is_better
         self._metric = accuracy_score if metric is None else metric
-        _check_metric(self._metric, split_reference(reference)[1])
+        if kwargs and callable(self._metric):
+            if not accepts(self._metric, **kwargs):
+                raise TypeError(f"Neither the scorer nor its metric takes {sorted(kwargs)}.")
+            self._metric = partial(self._metric, **kwargs)
+        check_metric(self._metric, response_method, split_reference(reference)[1])
 
-    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def __call__(
+        self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Score a fitted classifier on the rows `X` with true labels `y`."""
         y = read_labels(y, X)
-        if sample_weight is not None:
-            sample_weight = row_weights(sample_weight, None, y, y)
-        return float(self._score(estimator, X, y, sample_weight))
+        weights = None if sample_weight is None else row_weights(sample_weight, None, y, y)
+        score = float(self._score(estimator, X, y, weights))
+        return (score if self._greater_is_better else -score) + 0.0  # never -0.0
 
     @abstractmethod
     def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float: ...
 
-    def _measure(self, y: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None) -> float:
-        return self._metric(y, predicted, **({} if weights is None else {"sample_weight": weights}))
+    @property
+    def _takes_labels(self) -> bool:
+        return response_methods(self._metric, self._response_method) == LABELS
+
+    def _score_method(self, victim: Victim) -> str:
+        """Return the first of the wanted methods that the model has; else one to be refused."""
+        methods = response_methods(self._metric, self._response_method)
+        if methods == ANY_SCORES:
+            return "auto"
+        return next((method for method in methods if hasattr(victim.model, method)), methods[-1])
+
+    def _measure(self, y: np.ndarray, answers: np.ndarray, weights: np.ndarray | None) -> float:
+        return self._metric(y, answers, **({} if weights is None else {"sample_weight": weights}))
 
     def set_score_request(self, *, sample_weight: bool | str | None) -> Self:
         """Ask for weights through metadata routing: True, False, None or an alias."""
@@ -75,13 +119,13 @@ class Scorer(ABC):
 
     def _accept_sample_weight(self) -> bool:
         # Without metadata routing, searches call this on every scorer of a dict.
-        return _accepts(self._metric, sample_weight=None)
+        return accepts(self._metric, sample_weight=None)
 
     def __repr__(self) -> str:
         return self._description
 
 
-def own_threat(threat: Any, reference: Any) -> Budget | ThreatModel:
+def own_threat(threat: ThreatLike, reference: ReferenceLike) -> Budget | ThreatModel:
     """Resolve `threat` now if there is a reference; otherwise check that it needs none."""
     threat = as_threat(threat)
     if reference is None:
@@ -93,25 +137,7 @@ def own_threat(threat: Any, reference: Any) -> Budget | ThreatModel:
     return budget
 
 
-def check_attacked_classes(budget: Budget, reference: Any) -> None:
+def check_attacked_classes(budget: Budget, reference: ReferenceLike) -> None:
     X, y = split_reference(reference)
     if y is not None:
         budget.attacked([], pd.unique(read_labels(y, X)))
-
-
-def _check_metric(metric: Any, y: Any) -> None:
-    if not callable(metric) or not _accepts(metric):
-        raise TypeError(
-            "metric must be a function f(y_true, y_pred), such as "
-            f"sklearn.metrics.balanced_accuracy_score, got {metric!r}."
-        )
-    if y is not None:
-        metric(y, y)  # a wrong pos_label fails now, and not in every fold
-
-
-def _accepts(metric: Metric, **keywords: Any) -> bool:
-    try:
-        signature(metric).bind("y_true", "y_pred", **keywords)
-    except TypeError:
-        return False
-    return True

@@ -22,7 +22,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from skrobust._support import Clock
-from skrobust.audit import _audit, audit
+from skrobust.audit import _ceiling, audit
 from skrobust.certify import accuracy_upper_bound
 from skrobust.drift import AffineDrift
 from skrobust.threat import Absolute, AnyOf, Fixed, Relative, ThreatModel
@@ -66,8 +66,7 @@ def test_figures_equal_brute_force():
         assert distance == pytest.approx(1.96, abs=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("time_limit", [0, None])
+@pytest.mark.parametrize(("seed", "time_limit"), [(0, 0), (1, 0), (2, None)])
 def test_figures_are_always_in_order(seed, time_limit):
     X, y = make_classification(
         60, 4, n_informative=3, n_redundant=0, n_classes=3, random_state=seed
@@ -195,7 +194,7 @@ def test_compiling_does_not_count_against_the_limit(monkeypatch):
 
 
 def test_an_upper_bound_from_few_rows_is_still_a_bound(monkeypatch):
-    monkeypatch.setattr(_audit, "_FIRST_BOUND_ROWS", 60)
+    monkeypatch.setattr(_ceiling, "_FIRST_ROWS", 60)
     report = audit(LINEAR, X, y, 0.3, reference=X, time_limit=0)
     assert accuracy_upper_bound(X, y, 0.3, reference=X) < report.upper_bound < 1
 

@@ -1,0 +1,28 @@
+"""The accuracy that no classifier can exceed on the audited rows, as far as time allows."""
+
+import numpy as np
+
+from skrobust._support import Clock
+from skrobust.audit._case import Case
+from skrobust.certify import count_forced_errors
+from skrobust.threat import Region
+
+_FIRST_ROWS = 1000
+
+
+def accuracy_ceiling(case: Case, region: Region, clock: Clock) -> tuple[float, list[str]]:
+    """Return the bound, and notes on it. Errors forced among some rows are forced among all."""
+    n_rows, labels = len(case.y), np.unique(case.y, return_inverse=True)[1]
+    order = case.sample(np.ones(n_rows, dtype=bool))
+    size = n_rows if clock.time_limit is None else min(_FIRST_ROWS, n_rows)
+    while True:
+        start, rows = clock.elapsed, np.sort(order[:size])
+        n_errors = count_forced_errors(region[rows], labels[rows])
+        larger = min(2 * size, n_rows)
+        if size == n_rows or (clock.elapsed - start) * (larger / size) ** 2 > clock.left:
+            break
+        size = larger
+    # At best, the rows that are wrong are the lightest.
+    bound = float(np.sort(case.weights)[n_errors:].sum() / case.weights.sum())
+    note = f"For lack of time the upper bound is loose: it rests on {size:,} rows."
+    return bound, [note] if size < n_rows else []

@@ -1,0 +1,141 @@
+"""Reading ``drifts=``, and measuring a model on later periods and under simulated drifts."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skrobust._table import ReferenceLike, Table, TableLike, read_labels
+from skrobust.attacks import open_victim
+from skrobust.audit._case import Case, wilson_interval
+from skrobust.audit._ranking import area
+from skrobust.audit._tables import Line
+from skrobust.audit._verdicts import Subject
+from skrobust.audit._wording import counted, drift_in_words
+from skrobust.drift import BaseDrift, column_drift, everyday_drifts
+from skrobust.metrics import apply_drift, own_drift
+from skrobust.threat import Region, split_reference
+
+DriftLike: TypeAlias = BaseDrift | TableLike | tuple[TableLike, ArrayLike]
+DriftsLike: TypeAlias = DriftLike | Sequence[DriftLike] | Mapping[Any, DriftLike] | None
+
+
+class Period(NamedTuple):
+    """Real rows of a later time, or the audited rows under a simulated drift."""
+
+    rows: Callable[[], Table]  # called when needed, so that only one drifted table is held
+    y: np.ndarray | None
+    weights: np.ndarray
+    change: str
+    is_real: bool
+
+
+def read_drifts(drifts: DriftsLike, case: Case, reference: ReferenceLike) -> dict[str, Period]:
+    if drifts is None:
+        return _default_drifts(case, reference)
+    if not isinstance(drifts, Mapping):
+        is_list = isinstance(drifts, list | tuple) and not _is_period(drifts)
+        drifts = {
+            " ".join(repr(each).split())
+            if isinstance(each, BaseDrift)
+            else f"period {number}": each
+            for number, each in enumerate(drifts if is_list else [drifts], 1)  # type: ignore[arg-type]
+        }
+    periods = {}
+    for name, given in drifts.items():
+        if _is_period(given):
+            periods[str(name)] = _real(name, given, case)
+        else:
+            periods[str(name)] = _simulated(own_drift(given, reference), case)
+    return periods
+
+
+def _default_drifts(case: Case, reference: ReferenceLike) -> dict[str, Period]:
+    """Leave codes alone, which have no values between them, and let derived columns follow."""
+    region = Region(case.budget, case.table.values, np.ones(len(case.y), dtype=bool))
+    X = case.table.source if reference is None else split_reference(reference)[0]
+    drifts = everyday_drifts(X, exclude=np.flatnonzero(region.listed | region.derived).tolist())
+    return {name: _simulated(own_drift(drift, X), case, region) for name, drift in drifts.items()}
+
+
+def _simulated(drift: BaseDrift, case: Case, region: Region | None = None) -> Period:
+    def rows() -> Table:
+        table = Table.of(apply_drift(drift, case.table.source), case.table.schema)
+        if region is not None and region.derived.any():
+            values = region.follow(table.values)
+            values[np.isinf(values)] = np.nan
+            return Table.of(table.restore(values), table.schema)
+        return table
+
+    return Period(rows, case.y, case.weights, drift_in_words(drift), is_real=False)
+
+
+def _is_period(given: Any) -> bool:
+    """Tell rows, and a pair of rows and labels, from a drift and from a list of either."""
+    if isinstance(given, list | tuple) and len(given) == 2 and _is_table(given[0]):
+        return given[1] is None or _depth(given[1]) == 1 or _is_label_column(*given)
+    return _is_table(given)
+
+
+def _is_label_column(X: Any, y: Any) -> bool:
+    return _is_table(y) and np.shape(y)[1] == 1 < np.shape(X)[1]
+
+
+def _is_table(given: Any) -> bool:
+    return _depth(given) == 2
+
+
+def _depth(given: Any) -> int:
+    """Count dimensions along first items, which works for ragged lists too."""
+    if isinstance(given, list | tuple):
+        is_nested = len(given) > 0 and not isinstance(given[0], BaseDrift)
+        return 1 + (_depth(given[0]) if is_nested else 0)
+    return len(getattr(given, "shape", ()))
+
+
+def _real(name: Any, given: Any, case: Case) -> Period:
+    X, y = (given, None) if _is_table(given) else given
+    try:
+        table = Table.of(X, case.table.schema, allow_infinity=True)
+        labels = None if y is None else read_labels(y, X)
+    except ValueError as error:
+        raise ValueError(f"The period {name!r} in drifts cannot be read: {error}") from error
+    if labels is not None and not set(labels.tolist()) & set(case.y.tolist()):
+        raise ValueError(f"The period {name!r} in drifts has none of the labels of y.")
+    n_rows = len(table.values)
+    change = f"{counted(n_rows, 'real row')}{' without labels' if y is None else ''}"
+    return Period(lambda: table, labels, np.ones(n_rows), change, is_real=True)
+
+
+def moved_columns(periods: Mapping[str, Period], earlier: TableLike) -> Iterator[Line]:
+    """Yield how far each column of each real period is from the `earlier` rows, furthest first."""
+    for name, period in periods.items():
+        if period.is_real:
+            distances = column_drift(earlier, period.rows().source)
+            for line in distances.sort_values("psi", ascending=False, kind="stable").to_dict(
+                "records"
+            ):
+                yield {"drift": name, **line}
+
+
+def measure_period(
+    subject: Subject, period: Period, positive: int | None, confidence: float
+) -> Line:
+    """Return the figures of the table "drift". The model sees the period as one batch."""
+    victim = open_victim(subject.model, period.rows(), period.y, subject.threshold)
+    predicted, weights, line = victim.predicted, period.weights, {}
+    if positive is not None:
+        is_flagged = victim.classes[predicted] == subject.victim.classes[positive]
+        line["flagged"] = np.average(is_flagged, weights=weights)
+    if period.y is None:
+        return line
+    labels = victim.positions(period.y)
+    line["accuracy"] = accuracy = np.average(predicted == labels, weights=weights)
+    line["accuracy_low"], line["accuracy_high"] = wilson_interval(accuracy, weights, confidence)
+    targeted = np.isin(period.y, subject.case.y[subject.targeted])
+    if weights[targeted].any():
+        line["recall"] = np.average(predicted == labels, weights=weights * targeted)
+    if positive is not None and victim.has_scores:
+        line["auc"] = area(labels == positive, victim.score("auto", positive), weights)
+    return line
