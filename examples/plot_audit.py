@@ -2,16 +2,14 @@
 Audit credit models under a threat in plain units
 =================================================
 
-Applicants who would be refused can shade the amount by 10%, the term by six months, and name any
-purpose. They cannot change their age. How many of them does each model still catch?
+Applicants who would be refused can shade the amount by 10% and their income by 20%, and name any
+purpose. They cannot change anything else. How many of them does each model still catch?
 """
 
 # %%
 # A made-up table of loans, with categories and gaps
 # --------------------------------------------------
 import matplotlib.pyplot as plt
-import numpy as np
-import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -23,27 +21,16 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skrobust import ThreatModel
 from skrobust.audit import RobustnessCurveDisplay, audit
+from skrobust.datasets import make_loans
 from skrobust.drift import AffineDrift
-from skrobust.threat import Absolute, AnyOf, Fixed, Relative
+from skrobust.threat import AnyOf, Relative
 
-rng = np.random.default_rng(0)
-n = 1200
-X = pd.DataFrame(
-    {
-        "amount": rng.lognormal(8, 0.6, n).round(),
-        "months": rng.integers(6, 60, n),
-        "age": np.where(rng.random(n) < 0.1, np.nan, rng.integers(19, 70, n)),
-        "purpose": rng.choice(["car", "home", "study", "travel"], n),
-    }
-)
-risk = np.log(X["amount"] / 3000) + (X["months"] - 40) / 15 + 0.8 * (X["purpose"] == "travel")
-y = np.where(risk - (X["age"].fillna(45) - 45) / 20 + rng.normal(0, 0.4, n) > 0, "bad", "good")
-X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
+X_train, X_test, y_train, y_test = train_test_split(*make_loans(1600), random_state=0)
 
 
 def fitted(classifier):
     numbers = make_pipeline(SimpleImputer(), StandardScaler())
-    columns = make_column_transformer((OneHotEncoder(), ["purpose"]), remainder=numbers)
+    columns = make_column_transformer((OneHotEncoder(), ["housing", "purpose"]), remainder=numbers)
     return make_pipeline(columns, classifier).fit(X_train, y_train)
 
 
@@ -60,13 +47,9 @@ models = {
 # only. ``report.to_html("audit.html")`` saves this page.
 threat = ThreatModel(
     0,
-    attacked_classes=["bad"],
-    features={
-        "amount": Relative(0.1),
-        "months": Absolute(6, integer=True),
-        "purpose": AnyOf(),
-        "age": Fixed(),
-    },
+    attacked_classes=["default"],
+    features={"amount": Relative(0.1), "income": Relative(0.2), "purpose": AnyOf()},
+    derived={"instalment": "amount / months"},
 )
 report = audit(models, X_test, y_test, threat, reference=X_train, verbose=0)
 report  # noqa: B018
@@ -79,7 +62,7 @@ report.plot()
 # Stronger attackers and drifts
 # -----------------------------
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-inflation = AffineDrift(1.5, 0, columns=["amount"])
+inflation = AffineDrift(1.5, 0, columns=["amount", "instalment"])
 for name in ["logistic", "forest"]:
     for change, ax in [(threat, left), (inflation, right)]:
         RobustnessCurveDisplay.from_estimator(
