@@ -3,9 +3,9 @@ Coevolution and the equilibrium over time
 =========================================
 
 In the published algorithm, trees and perturbations take turns. The best tree's fitness rises on
-the trees' turn and falls on the perturbations'. It is an estimate from the perturbations found so
-far, and stays above the tree's proven accuracy. With best responses, fitness is exact, and
-widening the last tree's margins can only add to it.
+the trees' turn, and can fall on the perturbations'. It counts the rows that are right under every
+perturbation found so far, so it is never below the tree's proven accuracy. With best responses,
+fitness is exact, and widening the last tree's margins can only add to it.
 """
 
 # %%

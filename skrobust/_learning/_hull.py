@@ -21,8 +21,8 @@ def warn_of_hull(learner: BaseEstimator, region: Region, obeyed: Collection[str]
     if ignored:
         warnings.warn(
             f"{type(learner).__name__} cannot train against the threat's {' or '.join(ignored)}, "
-            "and uses the hull instead: each column moves on its own, as far as it ever can. That "
-            "is safe, but may cost accuracy. Certificates and attacks still obey the whole threat.",
+            "and uses the hull instead, as if that did not tie the columns together. This is safe, "
+            "but may cost accuracy. Certificates and attacks still obey the whole threat.",
             UserWarning,
             stacklevel=3,
         )

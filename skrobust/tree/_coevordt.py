@@ -80,9 +80,11 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         Weights of the classes.
     size_penalty : float or "auto", default="auto"
         How many training rows a split must win to be worth having. "auto" grows with the logarithm
-        of the number of possible splits, and is 0 without `best_responses`.
+        of the number of possible splits, and counts rows of the heavier class if weights differ. It
+        is halved for regret, and is 0 without `best_responses`.
     local_search : float or "auto", default="auto"
-        The effort spent on annealing the seeds; time is about proportional to it. "auto" is 1 with
+        The effort spent on annealing the seeds and, for another objective than adversarial
+        accuracy, the offspring. Time is about proportional to it. "auto" is 1 with
         `best_responses`, and otherwise 0.
     best_responses : bool, default=True
         Whether to rank trees on their exact worst case, add those worst cases to the perturbations,
@@ -135,7 +137,8 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         The labels.
     fitness_ : float
         The tree's objective on the training rows (regret is negated), less its size penalty,
-        before its margins were widened.
+        before its margins were widened. Adversarial accuracy is exact with `best_responses`, unless
+        the threat has derived columns or constraints; otherwise it is found by the perturbations.
     history_ : DataFrame
         A row per generation: whose turn it was, the best and mean fitness, the game's value, the
         sizes of the equilibrium and the Hall of Fame, and the seconds so far.
@@ -282,7 +285,7 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
             )
             space = parameters.make_space(self, searched, rows, reach)
             objective = parameters.make_objective(self, searched, grid, space, thread_map)
-            _, step_work = plan_steps(effort * space.default_work())
+            _, step_work = plan_steps(effort * space.default_work(), is_timed=bool(self.max_time))
             runs = []
             for run, run_rng in enumerate(rng.spawn(self.n_runs)):
                 run_clock = clock.share(1 / (self.n_runs - run))

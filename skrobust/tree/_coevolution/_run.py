@@ -78,9 +78,7 @@ def search_locally(
 def _walked(
     walks: list[Walk], work: float, thread_map: ThreadMap, clock: Clock, progress_bar: Any
 ) -> list[np.ndarray]:
-    n_steps, step_work = plan_steps(work)
-    if clock.limit is not None:  # finer steps, so that a short limit still sees the whole schedule
-        n_steps, step_work = 4 * n_steps, step_work / 4
+    n_steps, step_work = plan_steps(work, is_timed=clock.limit is not None)
     progress_bar.total += n_steps
     for step in range(n_steps):
         progress = max(step / n_steps, clock.spent_share)

@@ -107,9 +107,12 @@ def default_charge(rows: BinnedRows, training: TrainingSet) -> float:
     return float(min(n_observations * heavy, affordable))
 
 
-def plan_steps(work: float, least: int = _MIN_STEPS) -> tuple[int, float]:
-    """Divide a walk's work into a number of steps and the work of each."""
-    n_steps = max(least, int(work / _MAX_WORK_PER_STEP))
+def plan_steps(work: float, least: int = _MIN_STEPS, is_timed: bool = False) -> tuple[int, float]:
+    """Divide a walk's work into a number of steps and the work of each.
+
+    Against a clock the steps are finer, so that a short limit still sees the whole schedule.
+    """
+    n_steps = max(least, int(work / _MAX_WORK_PER_STEP)) * (4 if is_timed else 1)
     return n_steps, work / n_steps
 
 
