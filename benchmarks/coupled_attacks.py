@@ -29,7 +29,7 @@ def threats(n_columns):
 
 def black_box(options):
     """Rows that certify breaks, and the share of them that each attack finds from scores alone."""
-    n_rows = 5 if options.tiny else 100
+    n_rows = 5 if options.tiny else 60
     models = [LGBMClassifier(n_estimators=5 if options.tiny else 100, verbose=-1, n_jobs=1)]
     models += [] if options.tiny else [LogisticRegression(max_iter=1000)]
     for split in splits(options, ["magic", "taiwan-default"]):

@@ -57,7 +57,11 @@ def rare():
 
 
 # Each is easy to learn, so a low score means a fault.
-NOT_MOVERS = {"DerivedColumns", "DriftAligner", "MissingDrift"}  # one undoes moves, and the other makes gaps
+NOT_MOVERS = {
+    "DerivedColumns",
+    "DriftAligner",
+    "MissingDrift",
+}  # one undoes moves, and the other makes gaps
 AWKWARD = {
     "long": lambda: make_blobs(20_000, centers=[[0, 0, 0], [4, 4, 0]], random_state=0),
     "3000 columns": wide,

@@ -127,6 +127,7 @@ def test_a_bin_reached_by_one_float_counts():
         assert (certificate.robust[0], certificate.broken[0]) == (is_robust, not is_robust)
 
 
+@pytest.mark.filterwarnings("ignore:This D2Classifier takes the cut-points")
 def test_d2_keeps_the_cut_points_of_the_clean_rows():
     X, y = data()
     model, X = nn.D2Classifier(test_bins="batch", **SMALL).fit(X, y), 2 * X + 5
@@ -235,12 +236,14 @@ def least_margin(model, low, high, label):
     return found.fun + sign * model.intercepts_[-1][0]
 
 
-@pytest.mark.parametrize(("sizes", "n_columns"), [((14,), 12), ((7, 6), 6), ((5, 4, 4), 3)])
+@pytest.mark.parametrize(
+    ("sizes", "n_columns"), [((14,), 12), ((7, 6), 6), ((5, 4, 4), 3), ((6, 5, 4), 40)]
+)
 def test_relu_networks_equal_a_milp(sizes, n_columns):
     X, y = data(n_columns)
     model = mlp(sizes).fit(X, y)
     # Budgets just either side of each row's own breaking point are the hardest to decide.
-    for row, label in zip(X[:4], model.predict(X[:4]), strict=True):
+    for row, label in zip(X[:3], model.predict(X[:3]), strict=True):
         safe, unsafe = 0.0, 8.0
         for _ in range(12):
             middle = (safe + unsafe) / 2

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_MANY_NEURONS = 256  # with more, a branch is so dear that the first pass bounds only the root
+
 
 class Ascent(NamedTuple):
     """A gradient ascent on the dual variables of some bounds."""
@@ -17,7 +19,7 @@ class Ascent(NamedTuple):
 class Steering(NamedTuple):
     """Weights in the choice of a split."""
 
-    lower_line: float = 0.1  # the share of a ReLU's gap that is lost where its lower line is used
+    lower_line: float = 0.03  # the share of a ReLU's gap that is lost where its lower line is used
     per_layer: float = 0.5  # the discount for each layer before a neuron
     many_tracks: float = 17.0  # with fewer, splitting tracks tends to win; with more, neurons
     track_power: float = 2.0
@@ -34,6 +36,16 @@ class Plan(NamedTuple):
     tolerance: float = 1e-6  # of a least margin on segments, which branching only approaches
 
 
-def plan_for(effort: int) -> Plan:
-    root, neurons = Ascent(min(3 * effort, 10), 0.4, 0.85), Ascent(2 if effort else 0)
-    return Plan(min(4 ** (effort + 1), 2**62), root, neurons, Ascent(10, 0.3, 0.9, 24), Steering())
+def plan_for(effort: int, n_hidden: int) -> Plan:
+    """The first pass takes plain bounds on the neurons, which settle most rows of a small network.
+
+    Later branches take just one step, since each starts from where the one before it ended.
+    """
+    n_branches = 4 ** min(effort + (n_hidden <= _MANY_NEURONS), 30)
+    return Plan(
+        max_branches=n_branches,
+        root=Ascent(min(4 * effort, 12), rate=0.4, decay=0.85),
+        neurons=Ascent(min(effort, 1)),
+        margins=Ascent(6, decay=0.9, n_bisections=24),
+        steering=Steering(),
+    )

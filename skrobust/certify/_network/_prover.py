@@ -69,9 +69,8 @@ class NetworkProver:
             may_win = (margins - errors <= safe[at]).any(axis=1)
             otherwise = np.where(verdicts[at] == BROKEN, TOO_LOOSE, TOO_CLOSE)
             verdicts[at] = np.where(may_win, BROKEN, otherwise)
-        return Decision(
-            verdicts, np.where((verdicts == TOO_LOOSE)[:, None], relaxed, points), points
-        )
+        optimum = np.where((verdicts == TOO_LOOSE)[:, None], relaxed, points)
+        return Decision(verdicts, optimum, reached=points)
 
     def maximize(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Maximum:
         n_classes = self._network.n_classes
@@ -93,7 +92,8 @@ class NetworkProver:
         tracks = layout.tracks
         outcomes = Outcomes(verdicts, bounds, tracks.own_pieces.copy(), tracks.own_shares.copy())
         questions = Question(*map(np.ascontiguousarray, (weights, safe, lost, rounding)))
-        search_rows(layers, tracks, questions, plan_for(batch.effort), batch.stop, outcomes)
+        plan = plan_for(batch.effort, int(layers.starts[-2]))
+        search_rows(layers, tracks, questions, plan, batch.stop, outcomes)
         found = Point(outcomes.pieces, outcomes.shares)
 
         is_wanted = is_bounded & (np.isnan(safe[:, 0]) | ~np.isin(verdicts, [OPEN, ROBUST]))

@@ -12,7 +12,8 @@ from skrobust._table import MAX_CATEGORIES
 from skrobust.ensemble._boosting._records import CLEAN, COLUMN, HIGHEST, LOWEST, NONE, Cells
 from skrobust.threat import Region
 
-_MAX_SAMPLE = 20_000  # rows from which thresholds are chosen
+# Thresholds are chosen from so many rows, the fewer the wider the table.
+_MIN_SAMPLE, _MAX_SAMPLE, _SAMPLED_CELLS = 4000, 20_000, 2_000_000
 _CELLS_PER_BATCH = 2**19
 _CLEAN_SHARE = 0.25  # of the thresholds, for ranking unmoved rows
 # LightGBM reads anything this close to zero as zero, so a threshold there could not be exported.
@@ -29,10 +30,11 @@ class Reach(NamedTuple):
 
     @classmethod
     def of(cls, region: Region) -> Self:
-        return cls(region.lower, region.values, np.minimum(region.upper, LARGEST), region.erasable)
+        return cls(region.lower, region.values, region.upper, region.erasable)
 
     def feature(self, index: int) -> Self:
-        return type(self)(*(np.ascontiguousarray(array[:, index]) for array in self))
+        lower, clean, upper, erasable = (np.ascontiguousarray(array[:, index]) for array in self)
+        return type(self)(lower, clean, np.minimum(upper, LARGEST), erasable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,8 @@ class Bins:
         cls, training: TrainingSet, max_bins: int, monotonic: np.ndarray, thread_map: ThreadMap
     ) -> Self:
         """Choose thresholds on the first rows, which are a fair sample."""
-        region = region_of(training, slice(_MAX_SAMPLE))
+        n_rows = min(_MAX_SAMPLE, max(_MIN_SAMPLE, _SAMPLED_CELLS // training.schema.n_columns))
+        region = region_of(training, slice(n_rows))
         reach = Reach.of(region)
         has_gaps = np.isnan(training.all_values).any(axis=0, where=_used(training)[:, None])
         has_gaps |= replace(region, attacked=np.ones(len(region), bool)).erasable.any(axis=0)
@@ -102,7 +105,7 @@ class Bins:
         cells = Cells(
             self.columns,
             by_column=np.empty((n_columns, n_rows, 3), np.uint8),
-            by_row=np.empty((n_rows, n_columns, 3), np.uint8),
+            by_row=np.empty((n_rows, 3 * n_columns), np.uint8),
             options_below=self.options_below,
         )
         thread_map(partial(self._fill, cells, training), row_batches(training))
@@ -113,8 +116,9 @@ class Bins:
 
 
 def region_of(training: TrainingSet, rows: slice | np.ndarray) -> Region:
-    values = np.asfortranarray(training.all_values[training.index[rows]])
-    return Region(training.budget, values, training.attacked[rows])
+    """Return the region of some rows, stored by column, since that is how it is binned."""
+    region = training.subset(rows).region
+    return replace(region, values=np.asfortranarray(region.values))
 
 
 def row_batches(training: TrainingSet) -> list[slice]:
@@ -126,7 +130,7 @@ def store_bins(cells: Cells, rows: slice | np.ndarray, bins: np.ndarray) -> None
     """Write the bins of some rows, as `Bins.bin` returns them, in both layouts."""
     triples = bins.view("V3")[:, :, 0]  # copies a cell at a time, and not a byte
     cells.by_column.view("V3")[:, rows, 0] = triples
-    cells.by_row.view("V3")[rows, :, 0] = triples.T
+    cells.by_row.view("V3")[rows] = triples.T
 
 
 def _options_below(training: TrainingSet, feature: int, cuts: np.ndarray) -> np.ndarray:

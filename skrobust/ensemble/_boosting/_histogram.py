@@ -17,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 
-from skrobust._support import inner_kernel
+from skrobust._support import inner_kernel, prefetch
 from skrobust.ensemble._boosting._records import (
     CLEAN,
     CLEAN_GRADIENT,
@@ -35,6 +35,7 @@ from skrobust.ensemble._boosting._records import (
 # A bin is eight numbers. Each of these starts a gradient and a hessian; UNMOVED also has a weight.
 RISING, FALLING, UNMOVED, BIN_WIDTH = 0, 2, 4, 8
 _COLUMNS_AT_ONCE = 16  # their bins stay in the first-level cache
+_ROWS_AHEAD, _CACHE_LINE = 6, 64
 
 
 @extending.intrinsic  # type: ignore[arg-type]
@@ -69,32 +70,33 @@ def update_histograms(cells: Cells, growth: Growth, first: int, last: int) -> No
     searched, offsets = growth.searched, growth.offsets
 
     def add(part: Any, leaf: int, factor: float, worst: bool, clean: bool, tile: range) -> None:
-        histogram = histograms[leaf]
-        rising, falling = (LOWEST, HIGHEST) if part.sign > 0 else (HIGHEST, LOWEST)
-        scale, width = np.float32(factor), np.uint64(BIN_WIDTH)
-        for row in order[part.start : part.stop]:
-            if worst:
-                pair = (
-                    scale * gradients[row, WORST_GRADIENT],
-                    scale * gradients[row, WORST_HESSIAN],
-                )
-                for slot in tile:
-                    column, start = searched[np.uint64(slot)], offsets[np.uint64(slot)]
-                    at_rising = start + width * bins[row, column, np.uint64(rising)]
-                    at_falling = start + width * bins[row, column, np.uint64(falling)]
+        histogram, scale, width = histograms[leaf], np.float32(factor), np.uint64(BIN_WIDTH)
+        rising = np.uint64(LOWEST if part.sign > 0 else HIGHEST)
+        falling = np.uint64(HIGHEST if part.sign > 0 else LOWEST)
+        first_byte = 3 * np.int64(searched[tile.start])
+        last_byte = 3 * np.int64(searched[tile.stop - 1]) + 2
+        for position in range(part.start, part.stop):
+            row = order[np.uint64(position)]
+            later = np.int64(order[min(position + _ROWS_AHEAD, len(order) - 1)]) * bins.shape[1]
+            for byte in range(first_byte, last_byte + _CACHE_LINE, _CACHE_LINE):
+                prefetch(bins, later + min(byte, last_byte))
+            pair = scale * gradients[row, WORST_GRADIENT], scale * gradients[row, WORST_HESSIAN]
+            unmoved = (
+                gradients[row, CLEAN_GRADIENT],
+                gradients[row, CLEAN_HESSIAN],
+                gradients[row, WEIGHT],
+                np.float32(0),
+            )
+            for slot in tile:
+                cell, start = np.uint64(3) * searched[np.uint64(slot)], offsets[np.uint64(slot)]
+                if worst:
+                    at_rising = start + width * bins[row, cell + rising]
+                    at_falling = start + width * bins[row, cell + falling]
                     _add_at(histogram, at_rising + np.uint64(RISING), pair)
                     _add_at(histogram, at_falling + np.uint64(FALLING), pair)
-            if clean:
-                unmoved = (
-                    gradients[row, CLEAN_GRADIENT],
-                    gradients[row, CLEAN_HESSIAN],
-                    gradients[row, WEIGHT],
-                    np.float32(0),
-                )
-                for slot in tile:
-                    column, start = searched[np.uint64(slot)], offsets[np.uint64(slot)]
-                    at = start + width * bins[row, column, CLEAN]
-                    _add_at(histogram, at + np.uint64(UNMOVED), unmoved)
+                if clean:
+                    at_clean = start + width * bins[row, cell + np.uint64(CLEAN)]
+                    _add_at(histogram, at_clean + np.uint64(UNMOVED), unmoved)
 
     for start in range(first, last, _COLUMNS_AT_ONCE):
         tile = range(start, min(start + _COLUMNS_AT_ONCE, last))

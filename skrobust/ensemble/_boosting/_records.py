@@ -113,7 +113,7 @@ class Cells(NamedTuple):
     ----------
     columns : ndarray of COLUMN
     by_column : uint8 of shape (n_columns, n_rows, 3)
-    by_row : uint8 of shape (n_rows, n_columns, 3)
+    by_row : uint8 of shape (n_rows, 3 * n_columns)
         The same bins. Splitting rows reads one column, and a histogram reads whole rows.
     options_below : uint16 of shape (n_option_features, n_bins, n_bins + 1)
         For an `AnyOf` feature, ``[own, bin]`` counts the bins below `bin` that `own` can move to.
@@ -149,7 +149,7 @@ class Growth(NamedTuple):
         The groups that reach the leaf in hand.
     values : ndarray of shape (max_leaves,)
     searched, offsets : ndarray
-        The columns drawn for this tree, and where the bins of each start in a leaf's histogram.
+        The columns drawn for this tree, in order, and where the bins of each start in a histogram.
     """
 
     limits: TreeLimits

@@ -68,7 +68,7 @@ class Booster:
         self.grown: list[np.ndarray] = []
         self.spending = None
         if region_of(training, slice(1)).limits and len(cells.columns) and training.attacked.any():
-            noise = rng.random(cells.by_row.shape[:2], np.float32)
+            noise = rng.random((len(training), len(cells.columns)), np.float32)
             noise *= 2 * settings.learning_rate
             self.spending = Spending(training, self.bins, cells, threads, noise)
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skrobust._support import inner_kernel, kernel
-from skrobust.tree._search._bit_kernels import at_most, list_rows, prefetch, random_below, weight_of
+from skrobust._support import inner_kernel, kernel, prefetch
+from skrobust.tree._search._bit_kernels import at_most, list_rows, random_below, weight_of
 from skrobust.tree._search._genome_kernels import COLUMN, CUT, LEAF, fill_ends
 from skrobust.tree._search._rows import WORD, BinnedRows
 

@@ -37,21 +37,6 @@ def at_most(_: Any, bins: Any, column: Any, word: Any, cut: Any) -> Any:
 
 
 @intrinsic
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start loading ``array.flat[position]``. Histograms over scattered rows gain several times."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address, flag = builder.gep(data, [arguments[1]]), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
-        builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
-        return context.get_dummy_value()
-
-    return types.void(types.Array(types.uint8, 2, "C"), types.intp), generate
-
-
-@intrinsic
 def count_bits(_: Any, word: Any) -> Any:
     return types.int64(types.uint64), lambda _, builder, __, bits: builder.ctpop(bits[0])
 

@@ -6,8 +6,7 @@ larger for a better split, and is comparable with the score of no split.
 
 import numpy as np
 
-from skrobust._support import inner_kernel, kernel
-from skrobust.tree._search._bit_kernels import prefetch
+from skrobust._support import inner_kernel, kernel, prefetch
 from skrobust.tree._search._rows import BinnedRows
 
 FPRDT, GROOT, RIGDT, GINI = range(4)
