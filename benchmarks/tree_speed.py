@@ -55,7 +55,7 @@ def small_fits(options):
     for name in ["ionosphere", "breast-w", "diabetes", "banknote"][: 1 if options.tiny else None]:
         X, y, threat = training_fold(name, options)
         published = CoEvoRDTClassifier.published(threat=threat, random_state=0, max_generations=21)
-        published.fit(X[:40], y[:40])
+        published.fit(X[::10], y[::10])
         published.set_params(max_generations=1 if options.tiny else 1000)
         default = fit_seconds(CoEvoRDTClassifier(threat, random_state=0), X, y)
         ours = fit_seconds(published, X, y)

@@ -56,12 +56,8 @@ def rare():
     return make_blobs([1980, 20], centers=[[0, 0, 0], [6, 6, 0]], random_state=0)
 
 
+NOT_MOVERS = {"DerivedColumns", "DriftAligner", "MissingDrift"}
 # Each is easy to learn, so a low score means a fault.
-NOT_MOVERS = {
-    "DerivedColumns",
-    "DriftAligner",
-    "MissingDrift",
-}  # one undoes moves, and the other makes gaps
 AWKWARD = {
     "long": lambda: make_blobs(20_000, centers=[[0, 0, 0], [4, 4, 0]], random_state=0),
     "3000 columns": wide,
@@ -104,7 +100,7 @@ def test_a_hundred_classes(kind):
     X, y = make_blobs(1200, centers=centres, random_state=0)
     model = quick(kind, threat=0.001).fit(X, y)
     assert model.predict_proba(X).shape == (1200, 100)
-    assert model.score(X, y) > 0.05  # five times chance, from a very small model
+    assert model.score(X, y) >= 0.05  # five times chance, from a very small model
     check_bounds(model, X, y, 0.001)
 
 

@@ -60,4 +60,8 @@ def test_documented_defaults_are_the_real_ones(package):
     for public in filter(callable, (getattr(module, name) for name in module.__all__)):
         for name, stated in re.findall(r"^(\w+) : .*default=(.*)$", inspect.getdoc(public), re.M):
             default = inspect.signature(public).parameters[name].default
-            assert stated.replace('"', "'") == repr(default), f"{public.__name__}({name})"
+            is_number = type(default) in (int, float)
+            is_same = (
+                float(stated) == default if is_number else stated.replace('"', "'") == repr(default)
+            )
+            assert is_same, f"{public.__name__}({name})"

@@ -16,7 +16,7 @@ class FixedClassifier(TableClassifier):
     @classmethod
     def _holding(cls, schema: Schema, classes: np.ndarray, **fitted: Any) -> Self:
         model = cls()
-        vars(model).update(fitted, _schema=schema, classes_=classes)
+        model.__dict__.update(fitted, _schema=schema, classes_=classes)
         model.n_features_in_ = schema.n_columns
         if schema.names is not None and all(isinstance(name, str) for name in schema.names):
             model.feature_names_in_ = np.array(schema.names, dtype=object)

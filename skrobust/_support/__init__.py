@@ -10,11 +10,11 @@ from skrobust._support._compile import (
     summing_kernel,
 )
 from skrobust._support._floats import last_double
+from skrobust._support._intrinsics import intrinsic, prefetch, trailing_zeros
 from skrobust._support._old_paths import keep_old_paths
 from skrobust._support._optional import import_optional
 from skrobust._support._parameters import check_choice, check_flag, check_n_jobs, check_number
 from skrobust._support._pickles import store_public_classes, stored_as, stored_class, unpickle
-from skrobust._support._prefetch import prefetch
 from skrobust._support._random import generator_from, seed_from, seeded_clone
 from skrobust._support._threads import ThreadMap, count_threads, thread_pool
 from skrobust._support._types import RandomStateLike
@@ -33,6 +33,7 @@ __all__ = [
     "import_optional",
     "inlined_kernel",
     "inner_kernel",
+    "intrinsic",
     "kernel",
     "last_double",
     "nested_kernel",
@@ -44,6 +45,7 @@ __all__ = [
     "stored_class",
     "summing_kernel",
     "thread_pool",
+    "trailing_zeros",
     "unpickle",
 ]
 

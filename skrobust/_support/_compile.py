@@ -1,6 +1,6 @@
 """The one way in which numba kernels are compiled."""
 
-import _signal  # type: ignore[import-not-found]  # `signal` wraps it, at eight times the cost
+import _signal  # `signal` wraps it, at eight times the cost
 import inspect
 import threading
 import zlib

@@ -75,7 +75,7 @@ def _pandas_column(column: pd.Series, cells: np.ndarray, new: np.ndarray) -> pd.
         except (TypeError, ValueError):  # a decimal with more places than the column has
             column = column.astype(object)
     if not isinstance(column.dtype, np.dtype) and is_blank.any():
-        new = np.where(is_blank, None, new)
+        new = np.where(is_blank, np.array(None), new)
     written = column.array.copy()
     written[cells] = pd.array(new, dtype=column.dtype)
     return pd.Series(written, index=column.index, dtype=column.dtype)

@@ -113,7 +113,8 @@ def adapter_for(estimator: Any) -> Adapter:
     """Return the adapter of the nearest base class that has one, or that describes itself."""
     if isinstance(estimator, Adapter):
         return estimator
-    return _adapter_class(type(estimator))(estimator)
+    kind: type = type(estimator)
+    return _adapter_class(kind)(estimator)
 
 
 @cache

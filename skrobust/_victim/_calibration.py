@@ -27,7 +27,7 @@ def calibrated(description: Description, fold: Any) -> Description:
     """Return `description`, which is that of ``fold.estimator``, with the fold's probabilities."""
     if fold.method not in _CALIBRATORS:
         raise _refusal(f"its method is {fold.method!r}")
-    if not np.array_equal(fold.estimator.classes_, fold.classes):
+    if len(fold.estimator.classes_) != len(fold.classes):  # it may have been fitted on codes
         raise _refusal("one of its folds lacks a class")
     for calibrator in fold.calibrators:
         vet_methods(calibrator, [_CALIBRATORS[fold.method]])

@@ -26,7 +26,7 @@ class DenseHead:
     def __init__(self, network: DenseNetwork) -> None:
         # Our own networks were trained in float32, which is twice as fast and close enough.
         in_double = network.columns is None and network.precision == DOUBLE
-        self._dtype = np.float64 if in_double else np.float32
+        self._dtype: Any = np.float64 if in_double else np.float32
         self._weights = [np.ascontiguousarray(weight, self._dtype) for weight in network.weights]
         self._biases = [bias.astype(self._dtype) for bias in network.biases]
         self._activate, self._slope = network.activate, network.slopes

@@ -69,6 +69,9 @@ class _Changes(NamedTuple):
     cells: np.ndarray
 
 
+_NO_CHANGES = _Changes(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))
+
+
 def _spread(items: np.ndarray, n_wanted: int) -> np.ndarray:
     if len(items) <= n_wanted:
         return items
@@ -88,8 +91,8 @@ def _columns_of_codes(region: Region, members: list[Member]) -> np.ndarray:
 
 
 def _options_and_blanks(region: Region, rng: np.random.Generator) -> _Changes:
-    changes = [_Changes(*np.empty((2, 0), np.intp), np.empty(0))]
-    is_erasable = region.erasable.any(axis=0)
+    changes = [_NO_CHANGES]
+    is_erasable = region.erasable_columns
     for column in np.flatnonzero((region.listed | is_erasable) & ~region.derived).tolist():
         options = region.options(column)
         cells = np.empty(0) if options is None else _spread(options, _MAX_VALUES_PER_COLUMN)
@@ -113,7 +116,7 @@ def _beside_splits(
     # Pulling a threshold back through the steps takes many calls to them.
     is_usable = steps.kind <= (Kind.MONOTONE if is_thorough else Kind.IDENTITY)
     if not is_usable.any():
-        return _Changes(*np.empty((2, 0), np.intp), np.empty(0))
+        return _NO_CHANGES
     at, nodes = _splits_passed(trees, steps.transform(*starts), _PATHS_PER_SPLIT * n_splits, rng)
     keep = is_usable[trees.feature[nodes]]
     at, nodes = at[keep], nodes[keep]

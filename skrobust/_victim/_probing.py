@@ -36,6 +36,7 @@ def check_reading(victim: Victim, region: Region) -> None:
         members = []  # no step matters
     for member in members:
         member.preprocessing.check(region)
+    _require_blanks_taken(victim, region)
     is_thorough = not _is_trusted(victim)
     n_rows = _N_ROWS_IF_THOROUGH if is_thorough else _N_ROWS
     n_rows = min(n_rows, _MAX_CELLS // region.values.shape[1] + 1)
@@ -74,6 +75,21 @@ def check_points(victim: Victim, points: np.ndarray, rows: np.ndarray) -> None:
     is_possible = _possible_answers(victim, raw)[np.arange(len(rows)), chosen] & (chosen >= 0)
     if not is_possible.all():
         raise _misread(victim, f"near row {rows[is_possible.argmin()]}, it predicts another class")
+
+
+def _require_blanks_taken(victim: Victim, region: Region) -> None:
+    for column in np.flatnonzero(region.erasable_columns & ~region.derived).tolist():
+        rows = region.erasable[:, column].argmax(axis=0, keepdims=True)
+        point = region.values[rows]
+        point[:, column] = np.nan
+        try:
+            victim.predict(point, rows)
+        except ValueError as error:
+            raise ValueError(
+                f"The threat may blank {victim.table.schema.describe(column)}, but the model "
+                "refuses a missing value there. Put an imputer first, or take the column out of "
+                "erasable."
+            ) from error
 
 
 def _misread(victim: Victim, problem: str) -> UnsupportedModelError:
@@ -122,10 +138,11 @@ def _raw_bounds(member: Member, points: np.ndarray, rows: np.ndarray) -> Bounds:
 
 
 def _output_bounds(victim: Victim, raw: list[Bounds], method: str) -> Bounds:
-    low, high = sum(
+    weighted = [
         member.weight * _through(victim.response(member, method), *bounds)
         for member, bounds in zip(victim.members, raw, strict=True)
-    )
+    ]
+    low, high = np.sum(weighted, axis=0)
     slack = victim.averaging_error + 4 * DOUBLE * np.abs(high)
     return low - slack, high + slack
 

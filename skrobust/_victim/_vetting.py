@@ -80,7 +80,8 @@ def vet_methods(model: Any, known_classes: Collection[str]) -> None:
 
 def vet_overrides(model: Any, known: tuple[type, ...]) -> None:
     """Refuse a model that replaces a method of the `known` classes, in a subclass or on itself."""
-    methods, overridden = _overridden(type(model), known)
+    kind: type = type(model)
+    methods, overridden = _overridden(kind, known)
     name = type(model).__name__
     if overridden:
         raise UnsupportedModelError(f"The class {name} overrides {', '.join(overridden)}")
@@ -99,7 +100,8 @@ def _overridden(kind: type, known: tuple[type, ...]) -> tuple[frozenset[str], li
     }
     # An added response matters too: a calibrator prefers decision_function where there is one.
     watched = {*attributes, "predict_proba", "decision_function", "__getattr__"}
-    overridden, seen = [], set()
+    overridden: list[str] = []
+    seen: set[str] = set()
     for owner in kind.__mro__:
         if owner not in known and owner is not object:
             overridden += sorted((watched - seen).intersection(vars(owner)))

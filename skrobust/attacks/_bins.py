@@ -47,7 +47,7 @@ def search_bins(cuts: dict[int, np.ndarray], target: Target) -> np.ndarray:
     alive = np.arange(len(target))
     for attempt in range(_N_STARTS):
         part = target[alive]
-        state = climb(part, part.region.at(rng.random(points.shape[1])) if attempt else None)
+        state = climb(part, part.region.at(rng.random((points.shape[1],))) if attempt else None)
         for order in [rng.permutation(columns) for _ in range(_MAX_SWEEPS)]:
             before = state.margins.copy()
             for column in order:

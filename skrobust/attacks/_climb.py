@@ -78,7 +78,7 @@ class Climb:
     def search(self, n_queries: int, rng: np.random.Generator) -> np.ndarray:
         """Sweep the columns if that is affordable, then redraw sets of them. Return the points."""
         region = self.target.region
-        columns = np.flatnonzero(region.movable)
+        columns = np.flatnonzero(region.movable).tolist()
         cost = sum(2 if (options := region.options(c)) is None else len(options) for c in columns)
         if self.target.victim.has_scores and cost <= _MOST_SPENT_ON_SWEEP * n_queries:
             n_queries -= cost

@@ -63,7 +63,7 @@ class CoupledClimb(Climb):
     def __init__(self, target: Target, start: np.ndarray | None = None) -> None:
         super().__init__(target, start)
         self._rng = np.random.default_rng(target.seed)
-        self._columns = np.flatnonzero(target.region.movable & ~target.region.derived)
+        self._columns = np.flatnonzero(target.region.movable & ~target.region.derived).tolist()
 
     def search(self, n_queries: int, rng: np.random.Generator) -> np.ndarray:
         self._rng, region = rng, self.target.region

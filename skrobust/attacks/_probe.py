@@ -91,7 +91,8 @@ class Probe:
             points = region.without_limits().project(points, start=self.points)
             return (Probe(self._target, points)._evaluation.logits * weights).sum(axis=1)
 
-        for column in np.flatnonzero(may_blank.any(axis=0) | (region.listed & ~region.derived)):
+        is_stepwise = may_blank.any(axis=0) | (region.listed & ~region.derived)
+        for column in np.flatnonzero(is_stepwise).tolist():
             unmoved = reward(column, clean[:, column])
             if region.listed[column]:
                 gains[:, column] = reward(column, targets[:, column]) - unmoved
@@ -115,7 +116,7 @@ class Probe:
 
     def _through_formulas(self, gradient: Gradient) -> Gradient:
         """Pass the slopes of derived cells on to their inputs, by the chain rule."""
-        region, derived = self._target.region, np.flatnonzero(self._target.region.derived)
+        region, derived = self._target.region, np.flatnonzero(self._target.region.derived).tolist()
         cells = np.where(region.derived, 0, gradient.cells)
         inputs = np.unique(np.concatenate([region.inputs_of(column) for column in derived]))
         for column in inputs[region.movable[inputs] & ~region.listed[inputs]]:

@@ -22,7 +22,7 @@ def _rounded(target: Target, points: np.ndarray) -> np.ndarray:
     if target.push is not None:  # only the scores are wanted, and any rounding could lessen them
         return points
     changed = differs(rounded, points).any(axis=1)
-    is_undone = changed & ~differs(rounded, target.region.values).any(axis=1)
+    is_undone = np.asarray(changed & ~differs(rounded, target.region.values).any(axis=1))
     doubtful = np.flatnonzero(changed & ~is_undone)
     doubtful = doubtful[~target.is_wrong(rounded[doubtful], doubtful)]
     is_undone[doubtful] = target.is_wrong(points[doubtful], doubtful)

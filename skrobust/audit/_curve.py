@@ -239,7 +239,7 @@ class RobustnessCurveDisplay:
         is_attacked = self.kind != "drift"
         style = {"marker": ".", "linestyle": "--" if is_attacked else "-", **given}
         label = f"{name}, attacked" if is_attacked else name
-        (self.line_,) = ax.plot(self.levels, self.accuracy, label=label, **style)
+        self.line_: Any = ax.plot(self.levels, self.accuracy, label=label, **style)[0]
         self.proven_line_ = None
         if self.proven is not None:
             colour = self.line_.get_color()

@@ -40,7 +40,7 @@ def read_drifts(drifts: DriftsLike, case: Case, reference: ReferenceLike) -> dic
             " ".join(repr(each).split())
             if isinstance(each, BaseDrift)
             else f"period {number}": each
-            for number, each in enumerate(drifts if is_list else [drifts], 1)  # type: ignore[arg-type]
+            for number, each in enumerate(drifts if is_list else [drifts], 1)
         }
     periods = {}
     for name, given in drifts.items():

@@ -42,7 +42,7 @@ def _common_values(mover: Region, other: Region, share: float) -> np.ndarray:
     for column in np.flatnonzero(mover.listed & ~mover.derived):
         options = np.tile(mover.options(column), (len(mover), 1))  # type: ignore[arg-type]
         values = np.column_stack([other.values[:, column], mover.values[:, column], options])
-        is_common = mover.allows(column, values) & other.allows(column, values)
+        is_common = mover.allows(int(column), values) & other.allows(int(column), values)
         cells = values[np.arange(len(values)), is_common.argmax(axis=1)]
         wanted[:, column] = np.where(is_common.any(axis=1), cells, np.nan)
     return wanted

@@ -147,7 +147,7 @@ def _hulls(region: Region, columns: np.ndarray, shares_lists: bool) -> Hulls:
 def _meeting_costs(region: Region) -> MeetingCosts:
     """A gap is closed most cheaply at the lower rate, in two halves, or by a blank."""
     limits, n_columns = region.limits, region.values.shape[1]
-    by_length = ~region.erasable.any(axis=0)
+    by_length = ~region.erasable_columns
     rates = [by_length * np.minimum(x.down, x.up) / 2 ** (x.power - 1) for x in limits]
     return MeetingCosts(
         np.ascontiguousarray(np.fmin(region.values, np.inf)) if limits else np.empty((0, 0)),

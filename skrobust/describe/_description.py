@@ -59,7 +59,7 @@ class Description:
     ----------
     scores : TreeSum, LinearMap, DenseNetwork or Constant
         A raw score for each of ``classes_``, from the columns that the classifier is given.
-    link : Link, default=Link()
+    link : Link, optional
         How ``predict_proba`` and ``decision_function`` follow from the raw scores. Cut-offs and
         bounds on scores need it.
     threshold : float, default=None

@@ -124,7 +124,7 @@ class DenseNetwork:
         classes, and a score of zero is added for the first.
     biases : sequence of arrays of shape (n_out,)
     activation : {"relu", "tanh", "logistic", "identity"}, default="relu"
-    precision : float, default=numpy.finfo(float).eps
+    precision : float, default=2.220446049250313e-16
         The machine epsilon of the model's own arithmetic. Its sums may be in any order.
     negative_slope : float, default=0
         The slope of "relu" below zero, from 0 to 1. Above 0 it is a leaky ReLU.

@@ -95,7 +95,8 @@ class Neighbours:
 
         aligned, usual = fit(mix), np.log1p(self.usual / unit)
         excess = aligned.mean - usual.mean()
-        if excess <= _STANDARD_ERRORS * np.hypot(*map(_standard_error, [aligned.distances, usual])):
+        noise = np.hypot(_standard_error(aligned.distances), _standard_error(usual))
+        if excess <= _STANDARD_ERRORS * noise:
             return mix
         unaligned = fit(mix, columns[:0])
         # Rows that are far outside the training data all have the same neighbours.

@@ -53,7 +53,7 @@ def own_attack(attack: BaseAttack, reference: ReferenceLike) -> BaseAttack:
         raise TypeError(f"attack must be one of skrobust.attacks, such as PGD(), got {attack!r}.")
     attack = copy.copy(attack)
     attack.estimator = None
-    vars(attack).pop("estimator_", None)
+    attack.__dict__.pop("estimator_", None)
     attack = copy.deepcopy(attack)
     attack.check_parameters()
     if reference is not None:

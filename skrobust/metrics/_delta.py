@@ -72,5 +72,6 @@ def delta_robustness(
     perturbed = scorer(model, X, y, sample_weight)
     if baseline is None:
         victim = open_victim(model, Table.of(X, allow_infinity=True), y, threshold)
-        baseline = np.average(victim.predicted == victim.labels(y), weights=sample_weight)
+        weights = None if sample_weight is None else np.asarray(sample_weight, np.float64)
+        baseline = np.average(victim.predicted == victim.labels(y), weights=weights)
     return max(0.0, float(baseline) - perturbed)

@@ -47,7 +47,7 @@ def response_methods(metric: Metric, response_method: ResponseMethodLike) -> tup
             f"With response_method={response_method!r}, the metric {_name(metric)} could get "
             "labels in place of scores. Pass 'predict_proba' or 'decision_function'."
         )
-    return given
+    return tuple(map(str, given))
 
 
 def check_metric(metric: Any, response_method: ResponseMethodLike, y: Any) -> None:

@@ -115,8 +115,8 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
             import polars as pl
 
             series = [pl.Series(name, cells, nan_to_null=True) for name, cells in by_name.items()]
-            return X.with_columns(series)  # type: ignore[union-attr]
-        kept = X if X.dtype.kind in "biuf" else X.astype(object)  # type: ignore[union-attr]
+            return X.with_columns(series)
+        kept = X if X.dtype.kind in "biuf" else X.astype(object)
         return np.column_stack([kept, *by_name.values()])
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:

@@ -43,9 +43,9 @@ class Limit(NamedTuple):
 
     def widened(self, n_added: int) -> "Limit":
         """Append columns that cost nothing."""
-        prices = (np.pad(side, (0, n_added)) for side in (self.fixed, self.down, self.up))
-        blank = np.pad(self.blank, (0, n_added))
-        return Limit(self.name, *prices, blank, self.power, self.total, self.ceiling)  # type: ignore[call-arg]
+        prices = self.fixed, self.down, self.up, self.blank
+        fixed, down, up, blank = (np.pad(price, (0, n_added)) for price in prices)
+        return Limit(self.name, fixed, down, up, blank, self.power, self.total, self.ceiling)
 
     def cost(self, clean: np.ndarray, points: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
         """Return what each cell of `points` costs. Both arrays hold only the given `columns`."""

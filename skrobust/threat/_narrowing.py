@@ -61,5 +61,5 @@ def _on_domains(region: "Region", cells: Cells) -> Cells:
     lower[:, whole], upper[:, whole] = np.ceil(lower[:, whole]), np.floor(upper[:, whole])
     for column in np.flatnonzero(region.listed & ~region.derived):
         ends = (side[:, column] for side in (region.clean, lower, upper))
-        lower[:, column], upper[:, column] = region.budget.choices_of(column).ends(*ends)
+        lower[:, column], upper[:, column] = region.budget.choices_of(int(column)).ends(*ends)
     return cells.intersect(cells)

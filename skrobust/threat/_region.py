@@ -138,6 +138,11 @@ class Region:
         mask[columns] = True
         return mask
 
+    @property
+    def erasable_columns(self) -> np.ndarray:
+        """Per column: whether any row may leave it blank."""
+        return np.asarray(self.erasable.any(axis=0))
+
     def options(self, column: int) -> np.ndarray | None:
         """Return the sorted values that an `AnyOf` column's cells may become; None for others."""
         return self.budget.choices.get(column)

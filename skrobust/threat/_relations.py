@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Hashable, Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -169,7 +169,7 @@ def read_constraint(text: str, schema: Schema, knows_all_categories: bool) -> Fo
 
 
 def append_derived(
-    formulas: Mapping[Hashable, str], schema: Schema, values: np.ndarray
+    formulas: Mapping[Any, str], schema: Schema, values: np.ndarray
 ) -> tuple[Schema, tuple[Derived, ...], np.ndarray]:
     """Add a numeric column for each formula to a table, as a Pipeline step does."""
     names = None if schema.names is None else (*schema.names, *formulas)

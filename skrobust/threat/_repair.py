@@ -50,4 +50,4 @@ def _follows(region: "Region", points: np.ndarray) -> np.ndarray:
     holds = ~relations.follow(region.clean, points).any(axis=1)
     if region.window is not None:
         holds &= region.cells.at(relations.columns).hold(points[:, relations.columns]).all(axis=1)
-    return holds
+    return np.asarray(holds)

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 
+from skrobust._victim import pinned
 from skrobust.attacks import FGSM, PGD, DeepFool, LowProFool, RandomSearch, StrongestAttack
 from skrobust.neural_network import (
     D1Classifier,
@@ -72,14 +73,12 @@ def test_strongest_attack_on_bins_equals_brute_force(blobs, kind, certifies):
     X, y = np.rint(blobs[0][:, :4] * 20), blobs[1]
     model = make_pipeline(StandardScaler(), kind(**QUICK)).fit(X, y)
     robust = np.ones(len(X), dtype=bool)
+    held = pinned(model, X)
     for move in itertools.product([-1, 0, 1], repeat=4):
-        robust &= (
-            model[-1]._pinned(model[0].transform(X)).predict(model[0].transform(X + move)) == y
-        )
+        robust &= held.predict(X + move) == y
     threat = ThreatModel(0, features=dict.fromkeys(range(4), Absolute(1, integer=True)))
     attack = (StrongestAttack if certifies else WithoutProofs)(model, threat, random_state=0)
-    X_adv = model[0].transform(attack.fit_transform(X, y))
-    found = model[-1]._pinned(model[0].transform(X)).predict(X_adv) == y
+    found = held.predict(attack.fit_transform(X, y)) == y
     np.testing.assert_array_equal(found, robust)
 
 

@@ -46,7 +46,7 @@ def brute_force(model, X, y, threat, reference=None, step=0.25):
     for (name, rule), values in zip(rules.items(), zip(*cells, strict=True), strict=True):
         is_discrete = isinstance(rule, AnyOf) or rule.integer
         stacked[name] = pd.Series(values, dtype=X[name].dtype if is_discrete else float)
-    return np.bincount(owners, model.predict(stacked) != y[owners]) == 0
+    return np.bincount(owners, model.predict(stacked).ravel() != y[owners]) == 0
 
 
 def assert_valid(certificate, model, X, y, threat, reference=None):
@@ -55,8 +55,8 @@ def assert_valid(certificate, model, X, y, threat, reference=None):
     reference = X if reference is None else reference
     assert not (certificate.robust & certificate.broken).any()
     assert X_adv.index.equals(X.index) and X_adv.columns.equals(X.columns)
-    assert (model.predict(X_adv) != y)[certificate.broken].all()
-    may_move = certificate.broken & (model.predict(X) == y)
+    assert (model.predict(X_adv).ravel() != y)[certificate.broken].all()
+    may_move = certificate.broken & (model.predict(X).ravel() == y)
     if threat.attacked_classes is not None:
         may_move &= np.isin(y, threat.attacked_classes)
     for name in X:
@@ -76,7 +76,7 @@ def assert_valid(certificate, model, X, y, threat, reference=None):
 def assert_exact(certificate, model, X, y, threat, reference=None):
     """The verdicts are those of brute force, on a case where the threat breaks some rows only."""
     truth = brute_force(model, X, y, threat, reference)
-    assert 0 < truth.sum() < (model.predict(X) == y).sum()
+    assert 0 < truth.sum() < (model.predict(X).ravel() == y).sum()
     np.testing.assert_array_equal(certificate.robust, truth)
     np.testing.assert_array_equal(certificate.broken, ~truth)
     assert_valid(certificate, model, X, y, threat, reference)

@@ -139,5 +139,5 @@ def test_leaky_relus_are_bounded_tightly_and_soundly(n_columns):
 
 def test_a_blank_that_the_network_cannot_take_is_an_error():
     X, y = data()
-    with pytest.raises(ValueError, match=r"NaN|blank|missing"):
+    with pytest.raises(ValueError, match=r"may blank .*0.*imputer"):
         certify(mlp().fit(X, y), X, y, ThreatModel(0.1, scale="absolute", erasable=[0]))

@@ -18,8 +18,8 @@ from skrobust.neural_network import (
     D2A3NClassifier,
     D2Classifier,
     NetClassifier,
-    _batches,
 )
+from skrobust.neural_network._training import _batches
 
 QUICK = {"hidden_layer_sizes": (16,), "max_epochs": 4, "learning_rate": 0.03, "random_state": 0}
 

@@ -15,4 +15,4 @@ from skrobust._victim._steps._partition import Partition
 from skrobust._victim._steps._pieces import Pieces, Visits, ragged_ranges
 from skrobust._victim._steps._preprocessing import Preprocessing
 
-__all__ = ["Kind", "Partition", "Pieces", "Preprocessing", "Visits"]
+__all__ = ["Kind", "Partition", "Pieces", "Preprocessing", "Visits", "ragged_ranges"]

@@ -47,7 +47,9 @@ def objection(step: Any) -> str | None:
     if is_declared(step):
         # The description of a base class says nothing of a transform that a subclass has replaced.
         owners = [vars(step), *map(vars, type(step).__mro__)]
-        nearest = next((own for own in owners if {"transform", "describe_step"} & own.keys()), {})
+        nearest: Any = next(
+            (own for own in owners if {"transform", "describe_step"} & own.keys()), {}
+        )
         if "describe_step" not in nearest:
             return f"The class {name} overrides the transform that was described"
     elif base is not None:

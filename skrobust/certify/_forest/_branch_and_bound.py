@@ -7,101 +7,37 @@ Each step looks at the current box:
    best leaf; if that is below the target, backtrack.
 3. **Try** the box's point, and report it if it reaches the target.
 4. **Branch.** If the target is out of reach on one side of a tree's first test, keep the other.
-   Otherwise apply the tighter bound of `_knapsack` under limits, and split the box at a test.
+   Otherwise apply the tighter bounds, and split the box at a test. `_knapsack` makes the trees
+   share a budget. `_tolls` makes them agree on each slot; it costs most, so easy rows go without.
 
 Each split removes a test, so the search ends: with all trees reduced to leaves, the bound is exact.
 `next_point` returns at each point that it finds and can be called again, with the same target or a
 higher one. `_questions` builds decisions and maxima on that.
 """
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from skrobust._support import inner_kernel
-from skrobust.certify._forest._arrays import (
-    BRANCH,
-    LOCAL_NODE,
-    Box,
-    Forests,
-    Model,
-    Prices,
-    Rows,
-)
+from skrobust.certify._forest._arrays import Model, Prices, Rows
 from skrobust.certify._forest._box import narrow, reset
 from skrobust.certify._forest._knapsack import (
-    Knapsack,
     bound_within_budget,
     end_of_member,
     price_sides,
 )
 from skrobust.certify._forest._local_forest import leaf_at_point, member_of, restrict, score_leaves
 from skrobust.certify._forest._objective import share_slack, upper_value
-from skrobust.certify._forest._spending import Spending, keep_affordable
-from skrobust.certify._forest._splitting import GainHistograms, choose_split
+from skrobust.certify._forest._options import list_options, list_tests
+from skrobust.certify._forest._spending import keep_affordable
+from skrobust.certify._forest._splitting import choose_split
+from skrobust.certify._forest._state import SHRINKAGE, Search
+from skrobust.certify._forest._tolls import forget, most_disputed, relax
 
 FOUND, EXHAUSTED, OUT_OF_STEPS = range(3)
 
-# A restricted forest is kept for the steps below only if it has shrunk to this share. So all kept
-# ones, and one more, fit in 1 / (1 - 0.85) + 1 < 8 times the room of the first.
-_SHRINKAGE, _ROOM = 0.85, 8
-
-_CURSOR = np.dtype(
-    [
-        ("row", np.int64),
-        ("rival", np.int64),
-        ("steps_left", np.int64),
-        ("depth", np.int64),  # the number of branches that lead to the box
-        ("level", np.int64),  # of the smallest kept forest that covers the box
-        ("bound", np.int64),  # on the objective in the box
-        ("value", np.int64),  # an upper bound on it at the reported point
-        ("is_reported", np.int32),  # whether the box's point has just been reported
-        ("is_resolved", np.int32),  # whether all of the box ends in the same leaves
-    ]
-)
-
-
-class Search(NamedTuple):
-    """The state of one search, and its scratch space. It serves row after row."""
-
-    cursor: np.ndarray  # one _CURSOR
-    box: Box
-    branches: np.ndarray  # of BRANCH
-    reachable: np.ndarray  # the row's local forest before it is scored
-    tree_starts: np.ndarray
-    forests: Forests
-    leads: np.ndarray  # per member
-    histograms: GainHistograms
-    spending: Spending
-    sack: Knapsack
-
-    @classmethod
-    def empty(cls, model: Model, prices: Prices) -> "Search":
-        """Make room for the worst case. Memory that no row's forest fills is never touched."""
-        n_nodes, n_slots = len(model.trees.nodes) + 1, len(model.trees.is_whole)
-        n_levels = 4 + math.ceil(math.log(n_nodes, 1 / _SHRINKAGE))
-        n_members = len(model.leaves.base)
-        forests = Forests(
-            nodes=np.empty(_ROOM * n_nodes, LOCAL_NODE),
-            starts=np.empty(n_levels, np.int64),
-            settled=np.empty((n_levels, n_members), np.int64),
-            bounds=np.empty((n_levels, n_members), np.int64),
-            slack=np.empty(n_members, np.int64),
-            stack=np.empty(n_nodes, np.int32),
-        )
-        return cls(
-            cursor=np.zeros(1, _CURSOR),
-            box=Box.empty(model.trees),
-            branches=np.empty(n_nodes, BRANCH),
-            reachable=np.empty(n_nodes, LOCAL_NODE),
-            tree_starts=np.empty(len(model.trees.roots) + 1, np.int64),
-            forests=forests,
-            leads=np.empty(n_members, np.int64),
-            histograms=GainHistograms.empty(n_slots, n_nodes),
-            spending=Spending.empty(prices),
-            sack=Knapsack.empty(n_slots, n_nodes if len(prices.powers) else 0),
-        )
+_FEW_NODES = 40  # a forest this small is searched sooner without tolls
 
 
 @inner_kernel
@@ -111,7 +47,9 @@ def start(search: Search, model: Model, rows: Rows, own: int, rival: int, n_step
     reset(search.box, rows, cursor.row)
     score_leaves(search.reachable, search.tree_starts, model.leaves, own, rival, search.forests)
     cursor.rival, cursor.steps_left, cursor.is_reported = rival, n_steps, False
-    cursor.depth = cursor.level = 0
+    cursor.depth = cursor.level = cursor.has_proposal = cursor.is_proposed = 0
+    if len(search.options.ranks):
+        forget(search.tolls, search.forests.nodes[: search.forests.starts[1]])
     cursor.bound = upper_value(model.links, rival, search.forests.bounds[0])
 
 
@@ -122,6 +60,15 @@ def next_point(
     """Go on until the box's point may reach `target`, or no box or no step is left."""
     cursor, forests = search.cursor[0], search.forests
     while cursor.steps_left > 0 and not stop[0]:
+        if cursor.is_proposed:
+            _swap_proposal(search)
+        if cursor.has_proposal:
+            cursor.has_proposal = cursor.is_resolved = False
+            _swap_proposal(search)
+            cursor.value = _value_at_point(search, model, 0)
+            if cursor.value >= target:
+                return FOUND
+            continue
         cursor.steps_left -= 1
         is_alive = _bound(search, model, prices, target)
         if is_alive:
@@ -185,7 +132,7 @@ def _branch(search: Search, model: Model, prices: Prices, target: int) -> bool:
     cursor, forests, nodes = search.cursor[0], search.forests, search.forests.nodes
     level, depth = cursor.level + 1, cursor.depth
     root, end = forests.starts[level], forests.starts[level + 1]
-    if end - root <= _SHRINKAGE * (root - forests.starts[cursor.level]):
+    if end - root <= SHRINKAGE * (root - forests.starts[cursor.level]):
         cursor.level = level
     while root < end:
         gap = nodes[root + 1].best - nodes[root + 1 + nodes[root + 1].size].best
@@ -199,10 +146,70 @@ def _branch(search: Search, model: Model, prices: Prices, target: int) -> bool:
     test, goes_left = _bound_under_limits(search, model, prices, level, target)
     if cursor.bound < target:
         return False
+    if len(search.options.ranks) and end - forests.starts[level] > _FEW_NODES:
+        return _branch_by_tolls(search, model, prices, level, target)
     if test < 0:
         test, goes_left = choose_split(forests, level, search.box, model.leaves, search.histograms)
     chosen = _push(search.branches, cursor, nodes[test], goes_left, True)
     return narrow(search.box, model.trees, chosen, goes_left)
+
+
+@inner_kernel
+def _branch_by_tolls(search: Search, model: Model, prices: Prices, level: int, target: int) -> bool:
+    """Do the rest of `_branch` with the bound of `_tolls`."""
+    cursor, forests, box, table = search.cursor[0], search.forests, search.box, search.options
+    nodes = forests.nodes[forests.starts[level] : forests.starts[level + 1]]
+    settled, spending = forests.settled[level, 0], search.spending
+    list_tests(nodes, table)
+    list_options(box, model.trees, prices, cursor.row, spending, table)
+    needed, slack = np.float64(target - settled), np.float64(forests.slack[0])
+    ceilings = prices.ceilings[cursor.row]
+    bound, proposed = relax(
+        nodes, box, model.trees.masks, spending, ceilings, needed, slack, table, search.tolls
+    )
+    if bound < cursor.bound - settled:
+        cursor.bound = min(cursor.bound, settled + int(np.ceil(bound)))
+    if cursor.bound < target:
+        return False
+    cursor.has_proposal = proposed >= needed
+    if not _trim_options(search, model, nodes, bound - needed):
+        return False
+    test, goes_left = most_disputed(table)
+    slot = box.slots[nodes[test].slot]
+    if nodes[test].mask < 0 and not slot.low <= nodes[test].cut < slot.high:
+        return True  # the trimming has settled it
+    chosen = _push(search.branches, cursor, nodes[test], goes_left, True)
+    return narrow(box, model.trees, chosen, goes_left)
+
+
+@inner_kernel
+def _trim_options(search: Search, model: Model, nodes: np.ndarray, margin: float) -> bool:
+    """Cut off the ends of each slot whose income is more than `margin` below the slot's best.
+
+    The bound is `margin` above the target, so no point with such a value reaches the target.
+    """
+    table, is_alive = search.options, True
+    for menu in table.menus[: table.counts[0].menus]:
+        low, high, least = menu.first_option, menu.end_option - 1, menu.best_income - margin
+        while menu.is_ordered and low < high and table.options[low].income < least:
+            low += 1
+        while menu.is_ordered and low < high and table.options[high].income < least:
+            high -= 1
+        for above_cut, keeps_left in ((low, False), (high + 1, True)):
+            if menu.first_option < above_cut < menu.end_option:
+                test = nodes[table.tests[table.options[above_cut].test].at]
+                forced = _push(search.branches, search.cursor[0], test, keeps_left, False)
+                is_alive &= narrow(search.box, model.trees, forced, keeps_left)
+    return is_alive
+
+
+@inner_kernel
+def _swap_proposal(search: Search) -> None:
+    """Put the proposal in the place of the box's point, or back."""
+    slots, proposal = search.box.slots, search.tolls.proposal
+    for index in range(len(slots)):
+        slots[index].point, proposal[index] = proposal[index], slots[index].point
+    search.cursor[0].is_proposed = not search.cursor[0].is_proposed
 
 
 @inner_kernel

@@ -94,7 +94,9 @@ class Layout:
         all_tests = [_Tests.of(*pair, region) for pair in zip(members, sums, strict=True)]
         nodes, edges, first_nodes = _joined_nodes(members, sums)
         columns = sorted({column for tests in all_tests for column in tests.by_column})
-        may_blank = np.zeros(len(region.movable), bool) if region.is_box else region.erasable.any(0)
+        may_blank = (
+            np.zeros(len(region.movable), bool) if region.is_box else region.erasable_columns
+        )
         masks, n_masks, words, pieces = [np.empty(0, np.uint64)], 0, [0], {}
         for slot, column in enumerate(columns):
             readers = [at for at, tests in enumerate(all_tests) if column in tests.by_column]
@@ -186,7 +188,8 @@ def _joined_nodes(
     """Return all nodes, over the members' features side by side; their edges; each first node."""
     nodes = np.zeros(sum(len(trees.left) for trees in sums), NODE)
     nodes["slot"] = nodes["mask"] = nodes["edges"] = -1
-    edges, first_nodes, first_node, first_feature = {}, [], 0, 0
+    edges: dict[int, np.ndarray] = {}
+    first_nodes, first_node, first_feature = [], 0, 0
     for member, trees in zip(members, sums, strict=True):
         own = nodes[first_node : first_node + len(trees.left)]
         for name in ("left", "right", "parent"):

@@ -1,16 +1,18 @@
 """Hand batches to the kernels, and settle near ties by asking the model."""
 
+from functools import cached_property
 from typing import cast
 
 import numpy as np
 
 from skrobust._victim import Member, Victim
 from skrobust.certify._forest._arrays import Box, Model
-from skrobust.certify._forest._branch_and_bound import Search
 from skrobust.certify._forest._layout import Layout
+from skrobust.certify._forest._options import rank_tests
 from skrobust.certify._forest._questions import Answers, Questions, search_ensemble
 from skrobust.certify._forest._scores import scores_of, scores_of_average
 from skrobust.certify._forest._single_tree import search_tree
+from skrobust.certify._forest._state import Search
 from skrobust.certify._goal import Goal
 from skrobust.certify._prover import (
     BROKEN,
@@ -90,6 +92,10 @@ class ForestProver:
             relaxed=relaxed,
         )
 
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        return rank_tests(self._model.trees)
+
     def _leaf_labels(self, goal: Goal) -> np.ndarray | None:
         """Return the answer in each node, if the model is one tree and no leaf is too close."""
         trees = self._sums[0]
@@ -129,14 +135,12 @@ class ForestProver:
         return Decision(verdicts, points)
 
     def _search(self, batch: Batch, questions: Questions) -> Answers:
-        rows, prices = (
-            self._layout.rows(batch.region, batch.rows),
-            self._layout.prices(batch.region),
-        )
-        search, answers = (
-            Search.empty(self._model, prices),
-            Answers.empty(rows, len(self._model.trees.roots)),
-        )
+        rows = self._layout.rows(batch.region, batch.rows)
+        prices = self._layout.prices(batch.region)
+        is_hard = batch.effort > 0 or len(questions.rival) > 0
+        ranks = self._ranks if is_hard and len(self._sums) == 1 else np.empty(0, np.int32)
+        search = Search.empty(self._model, prices, ranks)
+        answers = Answers.empty(rows, len(self._model.trees.roots))
         search_ensemble(search, self._model, rows, prices, questions, answers, batch.stop)
         return answers
 

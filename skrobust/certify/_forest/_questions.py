@@ -10,13 +10,13 @@ from skrobust.certify._forest._box import reset
 from skrobust.certify._forest._branch_and_bound import (
     EXHAUSTED,
     FOUND,
-    Search,
     next_point,
     open_bound,
     start,
 )
 from skrobust.certify._forest._local_forest import extract, leaf_at_point, member_of
 from skrobust.certify._forest._objective import UNREACHABLE, lower_value
+from skrobust.certify._forest._state import Search
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE
 
 

@@ -134,7 +134,7 @@ class LinearProver:
                 np.where(is_better, found, gains),
             )
         is_tight = gains.sum(axis=1) + relaxation.rounding >= choice.bound
-        other = np.where(differs(points, over).any(axis=1)[:, None], over, under)
+        other = np.where(differs(points, over).any(axis=1, keepdims=True), over, under)
         return points, gains, np.where(is_tight[:, None], points, other)
 
 

@@ -67,10 +67,10 @@ class Reach:
         points = np.tile(batch.region.values, (3, 1, 1))
         points[1:, :, plain] = ends
         # Few calls to the steps, since each has a large overhead.
-        features = steps.transform(np.vstack(points), np.tile(batch.rows, 3))
+        features = steps.transform(np.concatenate(points), np.tile(batch.rows, 3))
         self.features, *at_ends = np.split(features, 3)
         spans = [span for each in pieces for span in self._in_pieces(each)]
-        may_blank = columns[batch.region.erasable.any(axis=0)[columns]]
+        may_blank = columns[batch.region.erasable_columns[columns]]
         spans += [self._blank(column) for column in may_blank.tolist()]
         self._blocks = blocks = [
             self._staying(columns),
@@ -83,7 +83,7 @@ class Reach:
             if len(np.unique(block.features)) == len(block.features):
                 spread[:, block.features] = np.maximum(spread[:, block.features], change)
             else:
-                np.maximum.at(spread, (slice(None), block.features), change)
+                np.maximum.at(spread.T, block.features, change.T)
         self.largest = np.abs(self.features) + spread
 
     def segments(self, weights: np.ndarray) -> Segments:

@@ -186,7 +186,7 @@ def _root(row: Row) -> Branch:
 def _first_attack(row: Row, whole: Hull) -> _Incumbent:
     """Descend on the closest margin, which breaks most rows that can be broken."""
     unmoved = copy_of(Point(row.tracks.own_pieces, row.tracks.own_shares))
-    closest, weights = _Incumbent(np.int64(0), np.inf, unmoved), row.question.weights
+    closest, weights = _Incumbent(0, np.inf, unmoved), row.question.weights
     for rival in range(len(weights) if len(weights) > 1 else 0):
         clean = evaluate(row.layers, row.tracks, unmoved, weights[rival]).margin
         closest = _better(row.question, closest, rival, clean, unmoved)

@@ -86,7 +86,8 @@ class TrackMaker:
         inputs = self._network.inputs(features)
         weights, biases = self._network.weights[0], self._network.biases[0]
         shifts = _Shifts(
-            *np.empty((2, len(tracks), len(biases))),
+            offsets=np.empty((len(tracks), len(biases))),
+            directions=np.empty((len(tracks), len(biases))),
             lead_ends=np.empty((2, len(tracks))),
             sizes=np.abs(inputs) @ np.abs(weights) + np.abs(biases),
         )

@@ -1,5 +1,7 @@
 """Stack the solvers that a model and a region need."""
 
+from functools import partial
+
 import numpy as np
 
 from skrobust._victim import UnsafeModelError, UnsupportedModelError, Victim, check_reading
@@ -21,7 +23,7 @@ def solver_for(victim: Victim, region: Region, method: str | None = None) -> Sol
     """
     try:
         if starts_with_formulas(victim):
-            return BehindFormulas(victim, region, lambda *rest: solver_for(*rest, method))
+            return BehindFormulas(victim, region, partial(solver_for, method=method))
         victim = victim.under(region)
         wide = _from_description(victim, region, method)
         if not victim.depends_on_dtypes(region):

@@ -127,7 +127,7 @@ class Reading:
             is_robust = bounds.max(axis=1) < least_own
             maxima = [maximum for each in found for maximum in each.maxima]
         candidates = _candidates(batch.region, maxima)
-        answers = victim.predict(np.vstack(candidates), np.tile(batch.rows, len(candidates)))
+        answers = victim.predict(np.concatenate(candidates), np.tile(batch.rows, len(candidates)))
         is_wrong = answers.reshape(len(candidates), -1) != labels
         points, is_broken = (
             candidates[is_wrong.argmax(axis=0), np.arange(len(labels))],
@@ -143,7 +143,7 @@ class Reading:
         candidates = _candidates(batch.region, maxima)
         each_row = np.tile(np.arange(len(bounds)), len(candidates))
         values = aim.take(each_row).values(
-            self._victim, np.vstack(candidates), batch.rows[each_row]
+            self._victim, np.concatenate(candidates), batch.rows[each_row]
         )
         values = values.reshape(len(candidates), -1)
         best = values.argmax(axis=0), np.arange(len(bounds))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -62,7 +62,8 @@ class Bins:
             # No number is above the last cut, so it sets the gaps apart.
             return np.append(cuts, LARGEST) if has_gaps[feature] else cuts
 
-        columns, thresholds, options = [], [], [np.zeros((MAX_CUTS + 1, MAX_CUTS + 2), np.uint16)]
+        columns: list[Any] = []
+        thresholds, options = [], [np.zeros((MAX_CUTS + 1, MAX_CUTS + 2), np.uint16)]
         for feature, cuts in enumerate(thread_map(cuts_of, range(len(whole)))):
             if not len(cuts):
                 continue

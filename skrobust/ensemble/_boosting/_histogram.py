@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
-from skrobust._support import inner_kernel, prefetch
+from skrobust._support import inner_kernel, intrinsic, prefetch
 from skrobust.ensemble._boosting._records import (
     CLEAN,
     CLEAN_GRADIENT,
@@ -38,7 +38,7 @@ _COLUMNS_AT_ONCE = 16  # their bins stay in the first-level cache
 _ROWS_AHEAD, _CACHE_LINE = 6, 64
 
 
-@extending.intrinsic  # type: ignore[arg-type]
+@intrinsic
 def _add_at(_: Any, array: Any, position: Any, addends: Any) -> Any:
     """``array[position : position + len(addends)] += addends`` as one vector instruction."""
 

@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from skrobust._support import inner_kernel, kernel
+from skrobust._support import inner_kernel, kernel, trailing_zeros
 from skrobust.ensemble._boosting._records import (
     CLEAN,
     CLEAN_GRADIENT,
@@ -59,7 +58,7 @@ def worst_other_leaf(
     for word in range(reached.shape[1]):
         bits = reached[group, word]
         while bits:
-            leaf = 64 * word + np.int64(trailing_zeros(bits))
+            leaf = 64 * word + int(np.int64(trailing_zeros(bits)))
             bits &= bits - np.uint64(1)
             if leaf != skipped and sign * values[leaf] < least:
                 worst, least = leaf, sign * values[leaf]

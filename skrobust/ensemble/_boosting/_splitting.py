@@ -27,7 +27,7 @@ def propose_splits(cells: Cells, growth: Growth, leaf: int, first: int, last: in
         and growth.nodes[record.node].weight >= 2 * limits.min_leaf_weight
     )
 
-    def fit(gradient: float, hessian: float) -> tuple[float, float]:
+    def fit(gradient: np.float32, hessian: np.float32) -> tuple[np.float32, np.float32]:
         curvature = max(hessian, zero) + l2
         value = min(max(-gradient / curvature, least), greatest)
         return value, -value * (gradient + half * curvature * value)

@@ -114,7 +114,8 @@ class D2Classifier(DLayerClassifier):
 
     def _batch_dependence(self, X: TableLike) -> str | None:
         """Return a warning if some cut-points for `X` come from `X` itself."""
-        names = [self._schema.name(column) for column in np.flatnonzero(self.rebinned_columns(X))]
+        rebinned = np.flatnonzero(self.rebinned_columns(X)).tolist()
+        names = [self._schema.name(column) for column in rebinned]
         return batch_warning(self, "cut-points", names) if names else None
 
     def _with_cuts(self, cuts: dict[int, np.ndarray]) -> Self:

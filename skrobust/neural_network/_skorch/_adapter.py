@@ -37,7 +37,7 @@ def describe_skorch(net: Any, X: Any) -> Description:
     steps, columns = [step for step in steps if step.name != "cast"], None
     if steps and steps[0].name == "bins":
         columns = _columns(steps.pop(0).args[0], is_single)
-    endings = []
+    endings: list[Any] = []
     while steps and steps[-1].name in _ENDINGS:
         endings.insert(0, steps.pop())
     for step in steps:

@@ -34,9 +34,9 @@ def solve_zero_sum(payoff: ArrayLike) -> tuple[np.ndarray, np.ndarray, float]:
     >>> row_mix.round(2), round(value, 2)
     (array([0.25, 0.75]), 0.75)
     """
-    payoff = check_array(payoff, dtype=np.float64, input_name="payoff")
-    row_mix, column_mix = equilibrium(payoff)
-    return row_mix, column_mix, float(row_mix @ payoff @ column_mix)
+    matrix = check_array(payoff, dtype=np.float64, input_name="payoff")
+    row_mix, column_mix = equilibrium(matrix)
+    return row_mix, column_mix, float(row_mix @ matrix @ column_mix)
 
 
 def equilibrium(payoff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

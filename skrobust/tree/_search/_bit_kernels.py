@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 
-from skrobust._support import inner_kernel
+from skrobust._support import inner_kernel, intrinsic
 from skrobust.tree._search._rows import WORD
-
-intrinsic: Any = extending.intrinsic  # numba's annotations miscount an intrinsic's arguments
 
 
 @intrinsic

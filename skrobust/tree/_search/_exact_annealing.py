@@ -70,7 +70,8 @@ def _at_stake(
     ends, turns, current = subtree_ends(genome), [], 0
     while current != node:
         goes_left = bool(node < ends[current + 1])
-        turns.append((*genome[current].tolist(), goes_left))
+        column, cut = genome[current].tolist()
+        turns.append((column, cut, goes_left))
         current = current + 1 if goes_left else ends[current + 1]
     index = np.flatnonzero(rows.weights)
     index = index[reach.losing(reach.along(turns, reach.always_wrong), index)]

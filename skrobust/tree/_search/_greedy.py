@@ -152,7 +152,8 @@ class _Grower:
             columns = np.sort(order[start : start + n_drawn])
             where = self.rows, index, columns
             if self.reach is not None:
-                where = self._narrowed(node, index, columns), *map(np.arange, map(len, where[1:]))
+                narrowed = self._narrowed(node, index, columns)
+                where = narrowed, np.arange(len(index)), np.arange(len(columns))
             score, column, cut, left = best_split(*where, totals, criterion, growth.min_leaf)
             if score > needed:
                 return column if self.reach is None else int(columns[column]), cut, left

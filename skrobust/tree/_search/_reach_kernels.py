@@ -212,7 +212,7 @@ def _record(
             low, high = min(low, _bin(first, thresholds)), max(high, _bin(last, thresholds))
         if may_blank:
             blank_bin = 0 if splits.blank_goes_left[column] else _LAST_BIN
-            low, high = min(low, blank_bin), max(high, blank_bin)
+            low, high = min(low, np.int64(blank_bin)), max(high, np.int64(blank_bin))
         lowest[position, lane], highest[position, lane] = low, high
 
 

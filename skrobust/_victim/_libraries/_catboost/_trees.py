@@ -1,6 +1,7 @@
 """Rewrite CatBoost's trees as binary trees of plain tests, all trees at once, level by level."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,7 +61,8 @@ def expanded_trees(
     questions, n_codes = _questions(features.splits)
     n_trees = len(forest.roots)
     codes = np.tile(np.array([0 * n_codes, n_codes - 1], dtype=np.int32), (n_trees, 1, 1))
-    level = _Level(np.arange(n_trees), forest.roots, *np.zeros((2, n_trees), np.intp), codes)
+    step, offset = np.zeros((2, n_trees), np.intp)
+    level = _Level(np.arange(n_trees), forest.roots, step, offset, codes)
     levels, n_nodes = [], 0
     while len(level.tree):
         n_nodes += len(level.tree)
@@ -72,8 +74,8 @@ def expanded_trees(
         )
         left[is_split] = n_nodes + 2 * np.arange(is_split.sum())
         levels.append((level.tree, level.node, left, feature, threshold, missing_left))
-        tests, level = _ask(_Level(*(x[is_split] for x in level)), forest, questions)
-        feature[is_split], threshold[is_split], missing_left[is_split] = tests
+        asked, level = _ask(_Level(*(x[is_split] for x in level)), forest, questions)
+        feature[is_split], threshold[is_split], missing_left[is_split] = asked
     tree, node, left, *tests = map(np.concatenate, zip(*levels, strict=True))
     order, sizes = np.argsort(tree, kind="stable"), np.bincount(tree)
     within_tree = np.empty_like(order)
@@ -81,7 +83,8 @@ def expanded_trees(
     left = np.where(left < 0, -1, within_tree[left])
     arrays = (left, left + 1, *tests, scale * forest.value[node])
     parts = (np.split(array[order], sizes.cumsum()[:-1]) for array in arrays)
-    return [Nodes(*one, output=1 if n_outputs == 1 else -1) for one in zip(*parts, strict=True)]
+    output = 1 if n_outputs == 1 else -1
+    return [replace(Nodes(*one), output=output) for one in zip(*parts, strict=True)]
 
 
 def _ask(

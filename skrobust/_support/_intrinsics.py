@@ -1,12 +1,17 @@
-"""A hint to the processor, for kernels that read scattered rows."""
+"""Processor instructions that kernels of several packages use."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
+from numba.cpython.unsafe import numbers
+
+# numba's annotations miscount an intrinsic's arguments.
+intrinsic: Any = extending.intrinsic
+trailing_zeros: Any = numbers.trailing_zeros
 
 
-@extending.intrinsic  # type: ignore[arg-type]
+@intrinsic
 def prefetch(_: Any, array: Any, position: Any) -> Any:
     """Start loading ``array.flat[position]``. Histograms over scattered rows gain several times."""
 
