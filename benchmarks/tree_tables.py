@@ -61,22 +61,25 @@ def forest(options):
 
 
 def two_changes(options):
-    """Under two changes of one standard deviation: trees trained for that, and for the box.
+    """Under two changes of 1 or 3 standard deviations: trees trained for that, and for the box.
 
     Rows of class 1 are attacked, and at most 4,000 rows train.
     """
-    box = {"epsilon": 1, "scale": "absolute", "attacked_classes": [1]}
-    threat = ThreatModel(**box, max_changes=2)
 
-    def row(split):
+    def row(split, move):
+        box = {"epsilon": move, "scale": "absolute", "attacked_classes": [1]}
+        threat = ThreatModel(**box, max_changes=2)
         models = {"for the box": ThreatModel(**box), "for two changes": threat}
         models = {name: tree(own, options) for name, own in models.items()}
-        return {"task": split.name} | {
+        return {"task": split.name, "move": move} | {
             name: robust_rows(model.fit(split.X_train, split.y_train), split, threat).mean()
             for name, model in models.items()
         }
 
-    return with_mean(row(first_rows(split)) for split in splits(options, COUNTED_TABLES))
+    for move in (1, 3):
+        yield from with_mean(
+            row(first_rows(split), move) for split in splits(options, COUNTED_TABLES)
+        )
 
 
 def relations(options):

@@ -80,8 +80,9 @@ class CoEvoRDTClassifier(BaseTreeClassifier):
         Weights of the classes.
     size_penalty : float or "auto", default="auto"
         How many training rows a split must win to be worth having. "auto" grows with the logarithm
-        of the number of possible splits, and counts rows of the heavier class if weights differ. It
-        is halved for regret, and is 0 without `best_responses`.
+        of the number of possible splits, and counts rows of the class that matters more if the
+        weights or the objective favour one. It is halved for regret, and is 0 without
+        `best_responses`.
     local_search : float or "auto", default="auto"
         The effort spent on annealing the seeds and, for another objective than adversarial
         accuracy, the offspring. Time is about proportional to it. "auto" is 1 with

@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import balanced_accuracy_score, recall_score
+from sklearn.metrics import balanced_accuracy_score, f1_score, recall_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 
@@ -171,6 +171,15 @@ def test_a_callable_objective_is_optimised():
         for model in (plain, balanced)
     )
     assert after > before + 0.1
+
+
+@pytest.mark.parametrize("metric", [balanced_accuracy_score, f1_score])
+def test_an_objective_that_favours_a_rare_class_grows_no_leaf_per_row(metric):
+    rng = np.random.default_rng(0)
+    rows, labels = rng.normal(size=(2000, 5)), np.arange(2000) < 80
+    rows[labels, 0] += 2  # so the best tree has one split
+    model = CoEvoRDTClassifier(0.005, metric, max_generations=10, local_search=0.1, random_state=0)
+    assert 2 <= model.fit(rows, labels).get_n_leaves() <= 8
 
 
 @pytest.mark.parametrize("oracle", [None, DecisionTreeClassifier(max_depth=2)])

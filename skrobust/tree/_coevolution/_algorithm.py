@@ -55,7 +55,7 @@ class Coevolution:
         self._is_attacked = isinstance(objective, AttackedAccuracy)
         self.tree_maker = Trees(space, rules.init_depth)
         self.perturbation_maker: Perturbations = objective.perturbations
-        self.split_penalty = space.charge / space.rows.weights.sum()
+        self.split_penalty = objective.payoff_charge * space.charge / space.rows.weights.sum()
         drawn = self.tree_maker.random(max(rules.n_trees - len(seeds), 0), rng)
         self.trees = self.game.trees.add([*seeds, *drawn])
         self.perturbations = self.game.perturbations.add(
@@ -206,7 +206,8 @@ class Coevolution:
             if (factors := objective.emphasis(parent, self.rng)) is not None:
                 space = objective.space
                 space = space.emphasised(factors / np.average(factors, weights=space.rows.weights))
-                space = replace(space, charge=space.charge * self.rng.lognormal(0, 0.7))
+                charge = space.charge * objective.annealing_charge * self.rng.lognormal(0, 0.7)
+                space = replace(space, charge=charge)
                 annealed.append(space.annealed(parent, self.work_per_offspring, self.rng))
         return annealed
 

@@ -13,13 +13,14 @@ from skrobust.tree._coevolution._replies import Targets, worst_bins_in_region
 from skrobust.tree._search._genome import errors_of, leaves_of
 from skrobust.tree._search._genome_kernels import LABEL
 from skrobust.tree._search._greedy import Growth, grow
-from skrobust.tree._search._local_search import SearchSpace
+from skrobust.tree._search._local_search import MOST_OF_ALL_GAINS, SearchSpace
 from skrobust.tree._search._rows import BinnedRows, placed_at, weights_of
 
 ORACLE_DEPTH = 4
 _MAX_LABELS_PER_CALL = 100_000
 _SPREAD = 0.5  # of the logarithm of the weights with which offspring are annealed
 _HOPELESS_GAP = 0.1
+_USUAL_RECALL, _SLOPE_STEP = 0.9, 0.2  # where, and over what share of a class, a row is valued
 
 
 class Accuracy:
@@ -27,6 +28,8 @@ class Accuracy:
 
     # Whether the payoff is a sum over the rows, so that each row has a worst move of its own.
     is_row_wise = True
+    # Factors on the charge for a split: in the payoff, and when annealing under `emphasis`.
+    payoff_charge = annealing_charge = 1.0
 
     def __init__(self, space: SearchSpace, perturbations: Perturbations) -> None:
         self.space, self.perturbations = space, perturbations
@@ -151,6 +154,26 @@ class Custom(Accuracy):
         self.metric, self.classes = metric, classes
         self._scores: dict[int, float] = {}
 
+    def charge_in_own_rows(self) -> None:
+        """Charge a split in rows of the class that matters most, as `default_charge` does.
+
+        Under F1 one row of a rare class is worth many others, and would pay for a leaf of its own.
+        """
+        rows, identity = self.space.rows, np.eye(len(self.classes))
+        totals = np.maximum(np.bincount(rows.labels, rows.weights, len(identity)), 1)
+        usual = _USUAL_RECALL * identity + (1 - _USUAL_RECALL) * _spread_errors(identity)
+        worth = self._slopes(totals[:, None] * usual, _SLOPE_STEP) * totals.sum() / totals
+        if not worth.any() or not self.space.charge:
+            return
+        mean = np.average(worth, weights=totals)
+        heavy = max(np.sort(worth)[len(worth) // 2], mean)
+        # A class of a few rows must still be able to pay for its splits.
+        affordable = (
+            MOST_OF_ALL_GAINS * (worth @ totals - (worth * totals).max()) / self.space.charge
+        )
+        self.payoff_charge = min(heavy, max(affordable, mean))
+        self.annealing_charge = self.payoff_charge / mean
+
     def payoffs(self, genomes: list[np.ndarray], genes: Genes) -> np.ndarray:
         rows = self.perturbations.rows
         by_perturbation = [
@@ -174,17 +197,20 @@ class Custom(Accuracy):
         rows = self.space.rows
         confusion = self._confusion(rows, self.space.worst_labels(genome))
         totals = np.maximum(confusion.sum(axis=1), 1)
-        slopes, step = np.zeros(len(totals)), rng.uniform(0.05, 0.5)
-        for label, own in enumerate(np.eye(len(totals))):
-            better, worse = (
-                (1 - step * own[:, None]) * confusion,
-                (1 - step * own[:, None]) * confusion,
-            )
-            better[label] += step * totals[label] * own
-            worse[label] += step * totals[label] * (1 - own) / (len(own) - 1)
-            slopes[label] = max(self._score(better) - self._score(worse), 0)
+        slopes = self._slopes(confusion, rng.uniform(0.05, 0.5))
         shares = slopes / (slopes.sum() or 1) + rng.uniform(0.01, 0.5) / len(totals)
         return (shares / totals * rng.lognormal(0, _SPREAD, len(totals)))[rows.labels]
+
+    def _slopes(self, confusion: np.ndarray, step: float) -> np.ndarray:
+        """Return the rise of the metric per unit of each class's recall."""
+        identity, slopes = np.eye(len(confusion)), np.zeros(len(confusion))
+        for label, total in enumerate(np.maximum(confusion.sum(axis=1), 1)):
+            better = (1 - step * identity[:, [label]]) * confusion
+            worse = better.copy()
+            better[label] += step * total * identity[label]
+            worse[label] += step * total * _spread_errors(identity)[label]
+            slopes[label] = max(self._score(better) - self._score(worse), 0) / step
+        return slopes
 
     def _confusion(self, rows: BinnedRows, predicted: np.ndarray) -> np.ndarray:
         n_classes = len(self.classes)
@@ -202,3 +228,8 @@ class Custom(Accuracy):
                 raise ValueError(f"objective must return one finite number, got {score!r}.")
             self._scores[key] = float(score)
         return self._scores[key]
+
+
+def _spread_errors(identity: np.ndarray) -> np.ndarray:
+    """Return the confusion rates of a model that is always wrong, in every way alike."""
+    return (1 - identity) / (len(identity) - 1)

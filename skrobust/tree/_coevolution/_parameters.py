@@ -113,7 +113,10 @@ def make_objective(
 ) -> Accuracy:
     perturbations = Perturbations(training, grid, space.rows, estimator.max_game_rows, thread_map)
     if callable(estimator.objective):
-        return Custom(space, perturbations, estimator.objective, training.classes)
+        custom = Custom(space, perturbations, estimator.objective, training.classes)
+        if estimator.size_penalty == "auto":
+            custom.charge_in_own_rows()
+        return custom
     if estimator.objective == "max_regret":
         return Regret(space, perturbations, estimator.oracle)
     if not estimator.best_responses:

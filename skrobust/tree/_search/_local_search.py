@@ -24,7 +24,7 @@ _PRESSED_SHARE = 0.8
 _RAMP_SHARE = 0.6
 _MEMORY = 0.8
 _WEIGHT_RESOLUTION = 4
-_MOST_OF_ALL_GAINS = 0.2
+MOST_OF_ALL_GAINS = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ def default_charge(rows: BinnedRows, training: TrainingSet) -> float:
     heavy = max(np.sort(typical)[len(typical) // 2], np.average(typical, weights=totals))
     # A class of a few rows must still be able to pay for its splits.
     affordable = max(
-        _MOST_OF_ALL_GAINS * (totals.sum() - totals.max()), n_observations * training.unit
+        MOST_OF_ALL_GAINS * (totals.sum() - totals.max()), n_observations * training.unit
     )
     return float(min(n_observations * heavy, affordable))
 
