@@ -62,6 +62,8 @@ def read_rows(estimator: BaseEstimator, X: Any, schema: Schema) -> np.ndarray:
 
 def read_labels(y: Any, X: Any) -> np.ndarray:
     """Return `y` as an array with a label for each row of `X`."""
+    if y is None:
+        raise ValueError("This call requires y to be passed, but the target y is None.")
     y = column_or_1d(y, warn=True)
     check_consistent_length(X, y)
     if pd.isna(y).any():

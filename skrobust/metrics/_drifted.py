@@ -26,13 +26,14 @@ class DriftScorer(Scorer):
             model, Table.of(apply_drift(self._drift, X), allow_infinity=True), y, self._threshold
         )
         classes = victim.classes
+        victim.labels(y)  # refuses labels that cannot be this model's
         if self._takes_labels:
             return self._measure(y, classes[victim.predicted], weights)
         method = self._score_method(victim)
         if len(classes) == 2:
             scores = victim.score(method, positive_class(self._metric, classes))
         else:
-            scores = np.column_stack([victim.score(method, k) for k in range(len(classes))])
+            scores = np.column_stack([victim.score(method, k) for k in np.argsort(classes)])
         return self._measure(y, scores, weights)
 
 

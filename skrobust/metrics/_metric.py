@@ -28,6 +28,8 @@ _METHODS_BY_ARGUMENT = {
 }
 # These read nothing but the probability of each row's own class.
 _LOG_LOSSES = (log_loss, d2_log_loss_score)
+_N_TRIAL_ROWS = 2000  # more than a metric of the top few rows is likely to look at
+_USUAL_LABELS = ((0, 1), (1, 2))
 
 
 def response_methods(metric: Metric, response_method: ResponseMethodLike) -> tuple[str, ...]:
@@ -50,7 +52,7 @@ def response_methods(metric: Metric, response_method: ResponseMethodLike) -> tup
     return tuple(map(str, given))
 
 
-def check_metric(metric: Any, response_method: ResponseMethodLike, y: Any) -> None:
+def check_metric(metric: Any, response_method: ResponseMethodLike, y: np.ndarray | None) -> None:
     """Refuse now what would fail in every fold. `y` are the reference's labels, if it has any."""
     if not callable(metric) or not accepts(metric):
         raise TypeError(
@@ -58,7 +60,7 @@ def check_metric(metric: Any, response_method: ResponseMethodLike, y: Any) -> No
             f"sklearn.metrics.balanced_accuracy_score, got {metric!r}."
         )
     takes_labels = response_methods(metric, response_method) == LABELS
-    if takes_labels and response_method is None and _tells_scores_apart(metric):
+    if takes_labels and response_method is None and _tells_scores_apart(metric, y):
         warnings.warn(
             f"The metric {_name(metric)} seems to take scores, but will get labels. Pass "
             "response_method='predict_proba' for scores, or 'predict' if labels are meant.",
@@ -69,7 +71,7 @@ def check_metric(metric: Any, response_method: ResponseMethodLike, y: Any) -> No
     if takes_labels:
         metric(y, y)
     elif len(labels := np.unique(y)) == 2:
-        is_positive = np.ravel(y) == labels[positive_class(metric, labels)]
+        is_positive = y == labels[positive_class(metric, labels)]
         try:
             metric(y, np.where(is_positive, 0.75, 0.25))
         except ValueError as error:
@@ -77,10 +79,13 @@ def check_metric(metric: Any, response_method: ResponseMethodLike, y: Any) -> No
 
 
 def positive_class(metric: Metric, classes: np.ndarray) -> int:
-    """Return the position of the class whose score `metric` expects, as ``make_scorer`` would."""
+    """Return the position of the class whose score `metric` expects.
+
+    Metrics take the label that sorts last, which need not be the last of a model's `classes`.
+    """
     parameter = _parameters(metric).get("pos_label")
     if parameter is None or parameter.default is None or parameter.default is Parameter.empty:
-        return len(classes) - 1
+        return int(np.argsort(classes)[-1])
     if parameter.default not in classes.tolist():
         raise ValueError(
             f"The metric's pos_label={parameter.default!r} is not one of the classes "
@@ -113,13 +118,17 @@ def _needed_methods(metric: Metric) -> tuple[str, ...] | None:
     return _METHODS_BY_ARGUMENT.get(arguments[1])
 
 
-def _tells_scores_apart(metric: Metric) -> bool:
+def _tells_scores_apart(metric: Metric, y: np.ndarray | None) -> bool:
     """Try the metric on scores that round to the same labels, but rank the rows differently."""
-    y = np.array([0, 1, 0, 1])
-    with suppress(Exception), warnings.catch_warnings(action="ignore"):
-        first = metric(y, np.array([0.1, 0.3, 0.6, 0.9]))
-        second = metric(y, np.array([0.4, 0.2, 0.8, 0.7]))
-        return bool(abs(first - second) > 0)
+    scores = np.linspace(0, 1, _N_TRIAL_ROWS + 2)[1:-1]
+    is_positive = np.random.default_rng(0).random(_N_TRIAL_ROWS) < scores
+    turned = np.where(scores < 0.5, 0.5, 1.5) - scores
+    # A metric may look for one particular label, so it needs the real ones if we have them.
+    for labels in _USUAL_LABELS if y is None else [np.unique(y)[[0, -1]]]:
+        truth = np.take(labels, is_positive.astype(np.intp))
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            if not np.isclose(metric(truth, scores), metric(truth, turned), 1e-9, 0, True):
+                return True
     return False
 
 

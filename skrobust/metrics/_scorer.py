@@ -68,7 +68,8 @@ class Scorer(ABC):
             if not accepts(self._metric, **kwargs):
                 raise TypeError(f"Neither the scorer nor its metric takes {sorted(kwargs)}.")
             self._metric = partial(self._metric, **kwargs)
-        check_metric(self._metric, response_method, split_reference(reference)[1])
+        X, y = split_reference(reference)
+        check_metric(self._metric, response_method, None if y is None else read_labels(y, X))
 
     def __call__(
         self, estimator: Any, X: TableLike, y: ArrayLike, sample_weight: ArrayLike | None = None

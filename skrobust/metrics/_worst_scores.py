@@ -45,7 +45,7 @@ def as_metric_input(problem: Problem, scores: np.ndarray) -> np.ndarray:
     n_classes = len(problem.victim.classes)
     if n_classes == 2:
         return finite(scores)
-    is_own = problem.labels[:, None] == np.arange(n_classes)
+    is_own = problem.labels[:, None] == np.argsort(problem.victim.classes)  # metrics sort them
     return np.where(is_own, scores[:, None], (1 - scores[:, None]) / (n_classes - 1))
 
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy.stats import ks_2samp
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
@@ -118,6 +119,47 @@ def test_a_metric_of_scores_never_gets_labels(kind):
         AT_REST[kind](metric=lambda y, p: np.mean(y == p))
     with pytest.raises((TypeError, ValueError), match="predict_proba"):
         AT_REST[kind](metric=log_loss)(svm, X, Y)
+
+
+@pytest.mark.parametrize(
+    ("metric", "labels"),
+    [
+        (lambda y, p: ks_2samp(p[y == 1], p[y == 0], method="asymp").statistic, None),
+        (lambda y, p: y[np.argsort(-p)[:100]].mean(), None),
+        (lambda y, p: roc_auc_score(y == 2, p), None),
+        (lambda y, p: roc_auc_score(y == 7, p), np.where(BAD, 7, 3)),
+    ],
+    ids=["KS", "the top rows", "usual labels", "the reference's labels"],
+)
+def test_a_home_made_metric_of_scores_is_noticed(metric, labels):
+    with pytest.warns(UserWarning, match="seems to take scores"):
+        AT_REST["proven"](metric=metric, reference=(X, labels))
+
+
+@pytest.mark.parametrize("kind", AT_REST)
+@pytest.mark.parametrize(("metric", "cuts"), [(roc_auc_score, [12]), (log_loss, [9, 16])])
+def test_a_model_whose_classes_are_not_sorted(kind, metric, cuts):
+    rows, y = X[["debt", "jobs"]], np.digitize(X["debt"] + X["jobs"], cuts)
+    model = LogisticRegression(C=0.01).fit(rows, y)
+    names = np.array(["z", "a", "m"])
+    model.classes_, proba = names[model.classes_], model.predict_proba(rows)
+    expected = metric(y == 0, proba[:, 0]) if len(cuts) == 1 else metric(y, proba)
+    first = {"proven": 0, "found": RandomSearch(threat=0), "drift": AffineDrift(1, 0)}[kind]
+    scorer = AT_REST[kind].func(first, metric=metric)
+    assert scorer(model, rows, names[y]) == pytest.approx(expected)
+
+
+def test_labels_of_object_dtype_or_none():
+    rows, y = X[["debt", "jobs"]], BAD.astype(int)
+    model, objects = LogisticRegression().fit(rows, y), y.astype(object)
+    for metric in (None, roc_auc_score):
+        scorers = [
+            make_certified_scorer(0.1, reference=(rows, each), metric=metric)
+            for each in (y, objects)
+        ]
+        assert scorers[0](model, rows, y) == scorers[1](model, rows, objects)
+    with pytest.raises(ValueError, match="requires y"):
+        adversarial_accuracy(model, rows, None, 0)
 
 
 def test_with_many_classes_log_loss_is_exact_and_auc_is_refused():
