@@ -26,6 +26,11 @@ def _joined(values: Iterable[Any]) -> str:
     return ", ".join(map(str, values))
 
 
+def _number(value: float) -> str:
+    """Write a large sum of money in full, and not as 1.5e+06."""
+    return f"{value:.0f}" if 1e5 <= value < 1e15 else f"{value:g}"
+
+
 def _name(column: Any) -> str:
     return f"column {column}" if isinstance(column, Integral) else str(column)
 
@@ -37,7 +42,7 @@ def _moves(threat: "ThreatModel") -> list[str]:
     parts += [f"{_name(column)} follows {text}" for column, text in (threat.derived or {}).items()]
     if not threat.epsilon > 0:
         return [*parts, "nothing else moves" if parts else "nothing moves"]
-    other, size = "other " * bool(threat.features or threat.derived), f"{threat.epsilon:g}"
+    other, size = "other " * bool(threat.features or threat.derived), _number(threat.epsilon)
     if threat.norm in (1, 2):
         size += (
             "" if threat.scale == "absolute" else f", in units of each one's {UNITS[threat.scale]}"
@@ -55,7 +60,7 @@ def _couplings(threat: "ThreatModel") -> list[str]:
         parts.append(f"at most {count} {'column changes' if count == 1 else 'columns change'}")
     parts += [f"{_name(column)} {_price(cost)}" for column, cost in (threat.costs or {}).items()]
     if threat.budget is not None:
-        parts.append(f"the attacker's budget is {threat.budget:g}")
+        parts.append(f"the attacker's budget is {_number(threat.budget)}")
     elif threat.costs:
         parts.append("there is no budget")
     return parts + [f"{text} must stay true" for text in as_list(threat.constraints)]
@@ -86,7 +91,7 @@ def _rule(rule: Rule) -> str:
             return "takes any known value"
         return f"takes any of {_joined(rule.categories)}"
     down, up = (
-        f"{100 * size:g}%" if isinstance(rule, Relative) else f"{size:g}"
+        f"{100 * size:g}%" if isinstance(rule, Relative) else _number(size)
         for size in (rule.down, rule.down if rule.up is None else rule.up)
     )
     move = f"moves by up to {down}" if down == up else f"moves from -{down} to +{up}"
@@ -97,9 +102,11 @@ def _rule(rule: Rule) -> str:
 
 def _price(cost: Cost) -> str:
     down, up = np.broadcast_to(cost.per_unit, 2)
-    terms = [f"{cost.fixed:g} to change"] if cost.fixed or not (down or up) else []
+    terms = [f"{_number(cost.fixed)} to change"] if cost.fixed or not (down or up) else []
     if down or up:
-        terms.append(f"{down:g} a unit" if down == up else f"{down:g} a unit down and {up:g} up")
+        terms.append(
+            f"{_number(down)} a unit" + ("" if down == up else f" down and {_number(up)} up")
+        )
     return f"costs {' plus '.join(terms)}"
 
 

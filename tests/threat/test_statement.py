@@ -62,6 +62,10 @@ def test_std_is_that_of_the_reference():
         resolve(ThreatModel(0.5, scale="std"), None, rows)
 
 
+def test_large_sums_are_printed_in_full():
+    assert "budget is 1234567;" in str(threat_with("all").set_params(budget=1234567))
+
+
 def test_it_prints_in_plain_words():
     threat = threat_with("all").set_params(bounds={"a": (0, None)}, attacked_classes=["bad"])
     assert str(threat).split("; ") == [
