@@ -14,6 +14,7 @@ from skrobust._table import Table, positions_in, read_labels
 from skrobust._victim._adapter import Adapter, adapter_for
 from skrobust._victim._asking import copy_of
 from skrobust._victim._cutoff import Cutoff, pull_back
+from skrobust._victim._libraries._boosters import BoosterClassifier
 from skrobust._victim._members import Member, read_member, vet
 from skrobust._victim._pinned import pinned_with_caveats
 from skrobust._victim._steps import Preprocessing
@@ -134,6 +135,12 @@ class Victim:
             raise ValueError(
                 f"The model's classes are {self.classes.tolist()[:20]}, "
                 f"but y has only other labels, such as {y[:1].tolist()[0]!r}."
+            )
+        # A Booster has lost its labels, and was perhaps fitted on others, such as -1 and 1.
+        if isinstance(self.model, BoosterClassifier) and labels.min() < 0:
+            raise ValueError(
+                f"A Booster's classes are {self.classes.tolist()[:20]}, but y has the label "
+                f"{y[labels < 0].tolist()[0]!r}. Give y as the numbers of the classes."
             )
         return labels
 
@@ -280,8 +287,10 @@ class Victim:
         link = member.description.link
         response = link.probabilities if method == "predict_proba" else link.decision
         if response is None:
+            other = "decision_function" if method == "predict_proba" else "predict_proba"
+            hint = f" (its {other} is)" if link.probabilities or link.decision else ""
             raise UnsupportedModelError(
-                f"How this {type(self.estimator).__name__} computes {method} is not known"
+                f"How this {type(self.estimator).__name__} computes {method} is not known{hint}"
             )
         return response
 

@@ -180,6 +180,16 @@ def test_a_booster_from_a_file(library, n_classes, tmp_path):
         assert_exact(booster, X, y, lambda X: model.predict_proba(X)[:, 1] >= 0.3, threshold=0.3)
 
 
+def test_a_booster_that_was_fitted_on_other_labels_is_refused():
+    X, y = grid_data()
+    library = pytest.importorskip("lightgbm")
+    booster = library.train(
+        {"objective": "binary", "verbose": -1}, library.Dataset(X, 2 * y - 1), 2
+    )
+    with pytest.raises(ValueError, match="y has the label -1"):
+        certify(booster, X, 2 * y - 1, 0)
+
+
 def test_an_xgboost_booster_goes_on_past_the_best_iteration():
     X, y = grid_data()
     model = xgboost(n_estimators=60, learning_rate=1, early_stopping_rounds=5)
