@@ -4,6 +4,7 @@ from skrobust._victim import _libraries as _libraries
 from skrobust._victim._adapter import is_skorch
 from skrobust._victim._asking import ask, copy_of
 from skrobust._victim._cutoff import Cutoff
+from skrobust._victim._formulas import split_off_formulas
 from skrobust._victim._gradient import Differentiable, Gradient, NoGradientError
 from skrobust._victim._members import Member
 from skrobust._victim._pinned import pinned
@@ -44,5 +45,6 @@ __all__ = [
     "is_skorch",
     "pinned",
     "ragged_ranges",
+    "split_off_formulas",
     "unwrap",
 ]

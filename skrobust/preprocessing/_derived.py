@@ -26,8 +26,8 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
     """Add columns that are computed from others, such as ratios.
 
     Unlike a function of your own, this step is open to proofs: `skrobust.certify.certify` lets the
-    new columns follow their inputs as those move. The formulas are those of
-    `skrobust.threat.ThreatModel`. They are parsed, and never run as Python.
+    new columns follow their inputs as those move. For that it must be the first step. The formulas
+    are those of `skrobust.threat.ThreatModel`. They are parsed, and never run as Python.
 
     The new columns are float64, with 1 and 0 for a condition. A cell is missing if one of its
     inputs is, or if its formula is undefined, as after a division by zero.
@@ -40,6 +40,8 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    formulas_ : dict
+        The formulas as they were in ``fit``.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -85,7 +87,7 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
                 )
         # Only the columns that formulas name are read: others may hold anything.
         named = {name for text in formulas.values() for name in names_in(text)} - set(formulas)
-        self._formulas, self._inputs = formulas, sorted(set(map(columns.index, named))) or [0]
+        self.formulas_, self._inputs = formulas, sorted(set(map(columns.index, named))) or [0]
         if formulas:
             inputs = take_columns(X, self._inputs)
             kinds = Schema.of(inputs).categories
@@ -104,11 +106,11 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
         -------
         X_new : same kind of container as `X`, of shape (n_rows, n_columns + len(formulas))
         """
-        check_is_fitted(self, "_formulas")
+        check_is_fitted(self, "formulas_")
         X = as_container(X)
         validate_data(self, X, skip_check_array=True, reset=False)
-        added = self._compute(take_columns(X, self._inputs)).T if self._formulas else ()
-        by_name = dict(zip(self._formulas, added, strict=True))
+        added = self._compute(take_columns(X, self._inputs)).T if self.formulas_ else ()
+        by_name = dict(zip(self.formulas_, added, strict=True))
         if isinstance(X, pd.DataFrame):
             return pd.concat([X, pd.DataFrame(by_name, index=X.index)], axis=1)
         if is_polars(X):
@@ -132,13 +134,13 @@ class DerivedColumns(TransformerMixin, BaseEstimator):
         ndarray of str
         """
         names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
-        return np.array([*names, *self._formulas], dtype=object)
+        return np.array([*names, *self.formulas_], dtype=object)
 
     def _compute(self, inputs: Any) -> np.ndarray:
         given = column_names(inputs) or self._schema.names
         table = Table.of(inputs, Schema(given, self._schema.categories))
         schema = Schema(self._schema.names, table.schema.categories)
-        return append_derived(self._formulas, schema, table.values)[2][:, schema.n_columns :]
+        return append_derived(self.formulas_, schema, table.values)[2][:, schema.n_columns :]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,13 +5,16 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._milp import least_cost_of_flip
 from skrobust import ThreatModel
@@ -156,6 +159,50 @@ def test_formulas_in_the_pipeline_or_in_the_threat_agree_with_a_fine_grid(make):
     for proof in (inside, outside):
         np.testing.assert_array_equal([proof.robust, proof.broken], [stays, ~stays])
     assert list(inside.X_adv) == ["amount", "months"]
+
+
+def monthly(kind=DerivedColumns):
+    return kind({"monthly": "amount / months"})
+
+
+@pytest.mark.parametrize(
+    "make_step",
+    [
+        lambda rows: make_pipeline("passthrough", monthly(), FunctionTransformer()),
+        lambda rows: FrozenEstimator(monthly().fit(rows)),
+        lambda rows: FrozenEstimator(make_pipeline(monthly()).fit(rows)),
+        lambda rows: monthly(type("Renamed", (DerivedColumns,), {})),
+    ],
+    ids=["nested", "frozen", "both", "subclass"],
+)
+def test_formulas_are_read_in_any_wrapping_and_as_they_were_fitted(make_step):
+    rows = LOANS.assign(unused=np.inf)[:100]
+    step, keep = make_step(rows), make_column_transformer(("passthrough", [0, 1, 3]))
+    model = make_pipeline(step, keep, DecisionTreeClassifier(max_depth=1)).fit(rows, DEFAULTS[:100])
+    if isinstance(step, DerivedColumns):
+        step.set_params(formulas={"monthly": "months"})
+    ends = [model.predict(rows.assign(amount=rows.amount * factor)) for factor in (0.8, 1.2)]
+    proof = certify(model, rows, None, ThreatModel(0, features={"amount": Relative(0.2)}))
+    assert proof.broken.any()
+    np.testing.assert_array_equal(proof.robust, ends[0] == ends[1])
+
+
+class Doubled(DerivedColumns):
+    def _compute(self, inputs):
+        return 2 * super()._compute(inputs)
+
+
+@pytest.mark.parametrize(
+    ("steps", "message"),
+    [
+        ([monthly(Doubled)], "overrides _compute"),
+        ([StandardScaler().set_output(transform="pandas"), monthly()], "comes first"),
+    ],
+)
+def test_formulas_that_cannot_be_followed_are_refused(steps, message):
+    model = make_pipeline(*steps, DecisionTreeClassifier(max_depth=1)).fit(LOANS, DEFAULTS)
+    with pytest.raises(UnsupportedModelError, match=message):
+        certify(model, LOANS, None, ThreatModel(0, features=LIES))
 
 
 def test_the_changed_cells_of_a_flip_are_listed():

@@ -312,3 +312,12 @@ def test_a_malformed_declaration_names_its_fault():
         PiecewiseConstant(["low"])
     with pytest.raises(ValueError, match="names column 'z'"):
         read(declare_step(pre.FunctionTransformer(), [Monotone(column="z")]).fit(A), A)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "kind"),
+    [(np.asarray, {}, Kind.IDENTITY), (pd.DataFrame.clip, {"upper": 2}, Kind.MONOTONE)],
+)
+def test_functions_that_convert_or_clip_a_frame(function, options, kind):
+    step = pre.FunctionTransformer(function, kw_args=options).fit(A)
+    assert read(step, A, features={"a": Absolute(1.3)})[0].kind.tolist() == [kind]

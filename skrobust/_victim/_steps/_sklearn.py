@@ -68,10 +68,13 @@ def read(step: Any, inputs: Inputs) -> list[ColumnMap] | None:
 def _function(function: Any, options: dict[str, Any], inputs: Inputs) -> list[ColumnMap] | None:
     if type(function) is partial and not function.args:
         return _function(function.func, function.keywords | options, inputs)
-    if function is None:
+    if function is None or (function in (np.asarray, np.array) and not options):
         return inputs.each(Kind.IDENTITY)
     if function is np.clip and options.keys() <= {"a_min", "a_max", "min", "max"}:
         is_by_column = all(np.ndim(limit) <= 1 for limit in options.values())
+        return inputs.each(Kind.MONOTONE) if is_by_column else None
+    if function is pd.DataFrame.clip and options.keys() <= {"lower", "upper"}:
+        is_by_column = all(np.ndim(limit) == 0 for limit in options.values())
         return inputs.each(Kind.MONOTONE) if is_by_column else None
     if options.keys() - ({"decimals"} if function is np.round else set()):
         return None

@@ -4,11 +4,17 @@ from functools import partial
 
 import numpy as np
 
-from skrobust._victim import UnsafeModelError, UnsupportedModelError, Victim, check_reading
+from skrobust._victim import (
+    UnsafeModelError,
+    UnsupportedModelError,
+    Victim,
+    check_reading,
+    split_off_formulas,
+)
 from skrobust.certify._solver._base import Solver
 from skrobust.certify._solver._branching import Branching
 from skrobust.certify._solver._dtypes import BothDtypes, as_stored
-from skrobust.certify._solver._formulas import BehindFormulas, starts_with_formulas
+from skrobust.certify._solver._formulas import BehindFormulas
 from skrobust.certify._solver._listing import MAX_LISTED_POINTS, Listing, count_points
 from skrobust.certify._solver._reading import Reading
 from skrobust.threat import Region
@@ -22,8 +28,8 @@ def solver_for(victim: Victim, region: Region, method: str | None = None) -> Sol
     `method` names the output that is to be bounded, if any.
     """
     try:
-        if starts_with_formulas(victim):
-            return BehindFormulas(victim, region, partial(solver_for, method=method))
+        if parts := split_off_formulas(victim):
+            return BehindFormulas(*parts, victim, region, partial(solver_for, method=method))
         victim = victim.under(region)
         wide = _from_description(victim, region, method)
         if not victim.depends_on_dtypes(region):
