@@ -28,6 +28,7 @@ from skrobust.threat import (
     read_reference,
     reference_need,
     resolve,
+    warn_if_unlike_reference,
 )
 
 
@@ -231,6 +232,8 @@ class BaseAttack(TunableThreatMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         """Return the model, the rows' region and their labels, for `solve` or `push`."""
         self.check_parameters()
         budget = self._budget if self.has_reference else self._resolve(None, X)
+        if self.has_reference:
+            warn_if_unlike_reference(X, budget.schema)
         table = Table.of(X, budget.schema, allow_infinity=True)
         threshold = self.threshold if threshold is None else threshold
         return self._problem(model, table, y, budget, threshold)

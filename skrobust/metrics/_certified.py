@@ -12,7 +12,7 @@ from skrobust._table import ReferenceLike, TableLike
 from skrobust.certify import Problem, bound_scores, prove
 from skrobust.metrics._attacked import worse_labels
 from skrobust.metrics._metric import Metric, ResponseMethodLike
-from skrobust.metrics._scorer import Scorer, own_threat
+from skrobust.metrics._scorer import Scorer, budget_for, own_threat
 from skrobust.metrics._worst_scores import as_metric_input, pushes
 from skrobust.threat import ThreatLike
 
@@ -37,7 +37,7 @@ class CertifiedScorer(Scorer):
 
     def _score(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray | None) -> float:
         clock = Clock(self._time_limit)
-        problem = Problem.of(model, X, y, self._threat, threshold=self._threshold)
+        problem = Problem.of(model, X, y, budget_for(self._threat, X), threshold=self._threshold)
         problem.warn_of_caveats()
         if self._takes_labels:
             return self._measure(y, self._proven_labels(problem, clock), weights)

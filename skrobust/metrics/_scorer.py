@@ -32,6 +32,7 @@ from skrobust.threat import (
     reference_need,
     resolve,
     split_reference,
+    warn_if_unlike_reference,
 )
 
 
@@ -136,6 +137,14 @@ def own_threat(threat: ThreatLike, reference: ReferenceLike) -> Budget | ThreatM
     budget = resolve(threat, reference)
     check_attacked_classes(budget, reference)
     return budget
+
+
+def budget_for(threat: Budget | ThreatModel, X: TableLike) -> Budget:
+    """Make the result of `own_threat` ready for the rows that are to be scored."""
+    if not isinstance(threat, Budget):
+        return resolve(threat, None, X)
+    warn_if_unlike_reference(X, threat.schema)
+    return threat
 
 
 def check_attacked_classes(budget: Budget, reference: ReferenceLike) -> None:

@@ -15,6 +15,7 @@ from skrobust.threat._relations import append_derived as append_derived
 from skrobust.threat._resolve import read_reference as read_reference
 from skrobust.threat._resolve import resolve as resolve
 from skrobust.threat._resolve import split_reference as split_reference
+from skrobust.threat._resolve import warn_if_unlike_reference as warn_if_unlike_reference
 from skrobust.threat._rules import Absolute, AnyOf, Cost, Fixed, Relative
 
 __all__ = ["Absolute", "AnyOf", "Cost", "Fixed", "Relative", "ThreatModel"]

@@ -1,6 +1,6 @@
 """Where the attacker can take each row."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -303,7 +303,7 @@ class Region:
         high = np.where(columns, np.floor(budget.high), budget.high)
         return self._under(replace(budget, integer=budget.integer | columns, low=low, high=high))
 
-    def with_derived(self, formulas: Mapping[Hashable, str], table: Table) -> Self:
+    def with_derived(self, formulas: Mapping[str, str], table: Table) -> Self:
         """Append the columns that ``DerivedColumns(formulas)`` adds, with NaN where undefined.
 
         `table` gives the categories of the rows. It may be the step's input or its output.

@@ -110,10 +110,15 @@ def _schema_and_values(
     if isinstance(reference, Table):
         return _named(reference.schema, X), reference.values
     table = read_reference(threat, reference, X)
-    if X is not None and X is not reference and (columns := table.schema.is_categorical).any():
-        X = table.schema.matching(X)
-        warn_of_unknown_categories(X, table.schema, columns, "the reference has")
+    if X is not None and X is not reference:
+        warn_if_unlike_reference(X, table.schema)
     return table.schema, table.values
+
+
+def warn_if_unlike_reference(X: Any, schema: Schema) -> None:
+    """Warn of a column of `X` that holds mostly categories which the reference's `schema` lacks."""
+    if (columns := schema.is_categorical).any():
+        warn_of_unknown_categories(schema.matching(X), schema, columns, "the reference has")
 
 
 def _indexes(columns: Iterable[Any] | None, schema: Schema) -> list[int]:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
@@ -160,6 +161,22 @@ def test_labels_of_object_dtype_or_none():
         assert scorers[0](model, rows, y) == scorers[1](model, rows, objects)
     with pytest.raises(ValueError, match="requires y"):
         adversarial_accuracy(model, rows, None, 0)
+
+
+@pytest.mark.parametrize(
+    "measure",
+    [
+        partial(adversarial_accuracy, threat=0),
+        partial(robust_accuracy, attack=RandomSearch(threat=0)),
+        partial(max_regret, threat=0, n_perturbations=1),
+    ],
+    ids=["proven", "found", "regret"],
+)
+def test_codes_that_were_text_in_the_reference_are_warned_of(measure):
+    rows = X[["jobs"]].astype("category")
+    model = DummyClassifier().fit(rows, Y)
+    with pytest.warns(UserWarning, match="'jobs' are unknown categories"):
+        measure(model, rows, Y, reference=rows.astype(str).astype("category"))
 
 
 def test_with_many_classes_log_loss_is_exact_and_auc_is_refused():
