@@ -76,7 +76,7 @@ def audit(
         positive. None means the attacked class if there is just one, and otherwise the second.
     sample_weight : array of shape (n_samples,), default=None
         Weights for every share and AUC of these rows, such as the loans' amounts. Counts of rows
-        and later periods are not weighted.
+        and comparisons with a later period are not weighted.
     segments : column, list of columns, array of shape (n_samples,) or dict of arrays, default=None
         Groups of rows that get figures of their own. Numbers with more than 12 values are cut
         into quartiles. Each column may make up to 100 groups.
@@ -154,7 +154,10 @@ def audit(
     notes = [*case.warnings, *alarms, *_comparisons(tables["accuracy"])]
     notes += [*(note for each in examinations for note in each.notes), *ceiling_notes]
     if sample_weight is not None:
-        notes.append("Shares and AUC of the audited rows are weighted; counts of rows are not.")
+        notes.append(
+            "Accuracy, recall, AUC and the other shares are weighted by sample_weight. Counts of "
+            "rows, and comparisons with a later period, are not."
+        )
     threat = as_threat(threat)
     provenance = {
         "date": today(),

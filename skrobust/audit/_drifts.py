@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skrobust._table import ReferenceLike, Table, TableLike, read_labels
+from skrobust._victim import Victim
 from skrobust.attacks import open_victim
 from skrobust.audit._case import Case, wilson_interval
 from skrobust.audit._ranking import area
@@ -124,16 +125,41 @@ def measure_period(
 ) -> Line:
     """Return the figures of the table "drift". The model sees the period as one batch."""
     victim = open_victim(subject.model, period.rows(), period.y, subject.threshold)
-    predicted, weights, line = victim.predicted, period.weights, {}
+    line = _figures(subject, victim, period.y, period.weights, positive)
+    if period.y is not None:
+        interval = wilson_interval(line["accuracy"], period.weights, confidence)
+        line["accuracy_low"], line["accuracy_high"] = interval
+    return line
+
+
+def measure_audited(subject: Subject, is_real: bool, positive: int | None) -> Line:
+    """Return the figures of the audited rows that a period's are compared with.
+
+    A real period has no weights, so the audited rows go without theirs. Otherwise the weights
+    alone would look like a drift.
+    """
+    case = subject.case
+    weights = np.ones(len(case.y)) if is_real else case.weights
+    figures = _figures(subject, subject.victim, case.y, weights, positive)
+    return {f"audited_{name}": value for name, value in figures.items()}
+
+
+def _figures(
+    subject: Subject,
+    victim: Victim,
+    y: np.ndarray | None,
+    weights: np.ndarray,
+    positive: int | None,
+) -> Line:
+    predicted, line = victim.predicted, {}
     if positive is not None:
         is_flagged = victim.classes[predicted] == subject.victim.classes[positive]
         line["flagged"] = np.average(is_flagged, weights=weights)
-    if period.y is None:
+    if y is None:
         return line
-    labels = victim.positions(period.y)
-    line["accuracy"] = accuracy = np.average(predicted == labels, weights=weights)
-    line["accuracy_low"], line["accuracy_high"] = wilson_interval(accuracy, weights, confidence)
-    targeted = np.isin(period.y, subject.case.y[subject.targeted])
+    labels = victim.positions(y)
+    line["accuracy"] = np.average(predicted == labels, weights=weights)
+    targeted = np.isin(y, subject.case.y[subject.targeted])
     if weights[targeted].any():
         line["recall"] = np.average(predicted == labels, weights=weights * targeted)
     if positive is not None and victim.has_scores:

@@ -11,7 +11,7 @@ from skrobust._support import Clock
 from skrobust._victim import Differentiable, NoGradientError, UnsupportedModelError
 from skrobust.attacks import FGSM, PGD
 from skrobust.audit._case import wilson_interval
-from skrobust.audit._drifts import Period, measure_period
+from skrobust.audit._drifts import Period, measure_audited, measure_period
 from skrobust.audit._effort import descend, effort_levels, limited
 from skrobust.audit._evidence import Evidence
 from skrobust.audit._provenance import parameter_lines
@@ -186,6 +186,7 @@ class Examination:
                 line = {
                     "measure": measure,
                     "level": level,
+                    "rows": np.sum(subject.clean & subject.targeted),
                     "flipped": np.sum(subject.clean & ~verdicts.unbroken),
                     "flipped_at_most": unproven,
                     "attacked_recall": self._case.share(verdicts.unbroken, subject.targeted),
@@ -196,8 +197,13 @@ class Examination:
 
     def _add_drifts(self, clock: Clock) -> None:
         late = []
+        audited = {
+            is_real: measure_audited(self._subject, is_real, self._positive)
+            for is_real in {period.is_real for period in self._brief.periods.values()}
+        }
         for title, period in self._brief.periods.items():
-            line: Line = {"drift": title, "change": period.change}
+            line: Line = {"drift": title, "change": period.change, "is_real": period.is_real}
+            line |= audited[period.is_real]
             if clock.left or period.is_real:
                 try:
                     line |= measure_period(

@@ -55,6 +55,7 @@ _STYLE = """
 """
 _LONG_CELL = 40  # characters; a longer cell may break anywhere, as a fingerprint must
 _SHORT_TABLE = 14  # lines; a shorter table is printed on one page
+# In the order of drawing: the dashes lie on top, so both show where attacked and proven agree.
 _DASHES = {"clean": "none", "proven": "none", "attacked": "5 4"}
 
 
@@ -123,10 +124,12 @@ def _cell(value: Any) -> str:
 def _roc(model: str, points: pd.DataFrame) -> str:
     """Draw one model's curves in a square of 200 units, whose origin is at (0, 200)."""
     parts = ['<path d="M0 0H200V200H0ZM0 200L200 0" fill="none" stroke="#8886"/>']
-    for place, (figure, curve) in enumerate(points.groupby("figure", sort=False)):
+    curves = dict(iter(points.groupby("figure")))
+    for place, figure in enumerate(name for name in _DASHES if name in curves):
+        curve = curves[figure]
         pen = (
-            f'fill="none" stroke="{COLOURS[str(figure)]}" stroke-width="2" '
-            f'stroke-dasharray="{_DASHES[str(figure)]}"'
+            f'fill="none" stroke="{COLOURS[figure]}" stroke-width="2" '
+            f'stroke-dasharray="{_DASHES[figure]}"'
         )
         path = " ".join(f"{200 * x:z.1f},{200 * (1 - y):z.1f}" for x, y in curve.to_numpy())
         height = 155 + 15 * place

@@ -79,8 +79,9 @@ class Report:
             "roc"
                 The points of each model's clean, attacked and proven ROC curve, to within 0.002.
             "effort"
-                Per model, ``measure`` ("changes", "cost" or "scale") and ``level``: how many rows
-                were ``flipped``, how many can be (``flipped_at_most``), and the recall left.
+                Per model, ``measure`` ("changes", "cost" or "scale") and ``level``: of the attacked
+                ``rows`` that the model gets right, how many were ``flipped`` and how many can be
+                (``flipped_at_most``), and the recall left.
             "verification"
                 Per model and movable ``feature``, the best first: ``proven_accuracy``,
                 ``proven_recall`` and ``attacked_recall`` if it could not be faked, and the ``gain``
@@ -91,7 +92,9 @@ class Report:
                 ``attacked_rows`` and their three recalls.
             "drift"
                 Per model and drift or period: ``accuracy`` and its interval, ``recall``, ``auc``,
-                the share of rows ``flagged`` as positive, and the ``change`` in words.
+                the share of rows ``flagged`` as positive, and the ``change`` in words. Compare
+                each with ``audited_<figure>``, that of the audited rows. In a line that
+                ``is_real``, a later period, neither is weighted.
             "column_drift"
                 Per later period and feature, how far it has moved from the reference (or, without
                 one, from the audited rows). `skrobust.drift.column_drift` explains the columns.

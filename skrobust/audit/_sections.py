@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skrobust.audit._tables import FIGURES
-from skrobust.audit._wording import MAX_LISTED, effort_in_words, listed
+from skrobust.audit._wording import MAX_LISTED, effort_in_words, listed, quoted
 
 if TYPE_CHECKING:
     from skrobust.audit._report import Report
@@ -94,7 +94,7 @@ def glossary(report: "Report") -> str:
 def attacked_rows(report: "Report") -> str:
     if len(report.attacked_classes) == report.to_frame("recall").index.unique("class").size > 1:
         return "all rows"
-    return f"the rows labelled {listed(report.attacked_classes)}"
+    return f"the rows labelled {quoted(report.attacked_classes)}"
 
 
 def by_model(report: "Report", model: str, sentence: str) -> str:
@@ -106,8 +106,9 @@ def _performance(report: "Report") -> Section:
     models, table = report.to_frame("models"), report.to_frame("performance")
     return Section(
         PERFORMANCE,
-        f"The positive class is {listed(models['positive_class'].dropna().unique())}. Recall is "
-        "the share of its rows that are flagged, and the false-positive rate that of the others.",
+        f"The positive class is {quoted(models['positive_class'].dropna().unique())}. A row is "
+        "flagged when the model gives it that class. Recall is the share of the positive rows that "
+        "are flagged, and the false-positive rate is the share of the other rows.",
         ["model", "measure", *FIGURES],
         [[model, _MEASURES[name], *_shares(line)] for (model, name), line in table.iterrows()],
         remarks=tuple(by_model(report, *pair) for pair in models["decision"].dropna().items()),
@@ -115,17 +116,23 @@ def _performance(report: "Report") -> Section:
 
 
 def _effort(report: "Report") -> Section:
-    lines = []
-    for (model, measure), line in report.to_frame("effort").iterrows():
+    table, lines = report.to_frame("effort"), []
+    for (model, measure), line in table.iterrows():
         flipped, most = f"{line['flipped']:,.0f}", line["flipped_at_most"]
         if most != line["flipped"]:
             flipped = f"at least {flipped}" if np.isnan(most) else f"{flipped} to {most:,.0f}"
+        flipped += f" of {line['rows']:,.0f}"
         shares = [Share(kind, line[f"{kind}_recall"]) for kind in FIGURES[1:]]
         lines.append([model, effort_in_words(measure, line["level"]), flipped, *shares])
+    caption = (
+        "A row is flipped when the model is right on it as it stands, and wrong after the change. "
+        f"Recall is that of {attacked_rows(report)}."
+    )
+    if "scale" in table.index.unique("measure"):
+        caption += " Shorter numeric moves do not limit any changes of category or blanks."
     return Section(
         "How much effort flips how many rows",
-        "A row is flipped when the model is right on it as it stands, and wrong after the change. "
-        f"Recall is that of {attacked_rows(report)}.",
+        caption,
         ["model", "with at most", "rows flipped", "attacked recall", "proven recall"],
         lines,
     )
@@ -178,15 +185,18 @@ def _accuracy(report: "Report") -> Section:
         ["(constant baseline)", *(Share(kind, report.constant_baseline) for kind in FIGURES)],
         ["(upper bound for any model)", "", "", Share("proven", report.upper_bound)],
     ]
-    caption = "The constant baseline always gives the commonest answer, and cannot be attacked."
+    caption = (
+        "The constant baseline always gives the commonest answer, and cannot be attacked. No model "
+        "can beat the upper bound under this threat, on these rows."
+    )
     return Section("Accuracy", caption, ["model", *FIGURES], lines)
 
 
 def _segments(report: "Report") -> Section:
     return Section(
         "Segments",
-        f"The number and the recall of {attacked_rows(report)} in each segment.",
-        ["model", "segment", "rows", *FIGURES],
+        f"The figures of each segment are those of {attacked_rows(report)} in it.",
+        ["model", "segment", "rows", *(f"{figure} recall" for figure in FIGURES)],
         [
             [
                 *(*key, f"{line['attacked_rows']:,.0f}"),
@@ -202,16 +212,18 @@ def _drift(report: "Report") -> Section:
     # A report of release 0.1.0 has none of these, and one on more than two classes no AUC.
     names = {"recall": "recall", "auc": "AUC", "flagged": "flagged"}
     shown = [name for name in names if name in table and table[name].notna().any()]
-    lines = []
+    figures, lines = ["accuracy", *shown], []
     for model, drifts in table.groupby("model", sort=False):
-        if shown:
-            audited = audited_figures(report, str(model))
-            figures = [_number(audited[name]) for name in ["accuracy", *shown]]
-            lines.append([model, "(the audited rows)", *figures, ""])
+        above = None
         for (_, drift), line in drifts.iterrows():
-            figures = [_number(line[name]) for name in ["accuracy", *shown]]
-            lines.append([model, drift, *figures, line["change"]])
-    caption = "All rows drift together, and nobody attacks."
+            if "is_real" in table:
+                audited = [_number(line[f"audited_{name}"]) for name in figures]
+                if audited != above:  # as when weighted and unweighted lines take turns
+                    weighting = "unweighted" if line["is_real"] else ""
+                    lines.append([model, "(the audited rows)", *audited, weighting])
+                above = audited
+            lines.append([model, drift, *(_number(line[name]) for name in figures), line["change"]])
+    caption = "Nobody attacks here. Compare each line with the audited rows above it."
     if "recall" in shown:
         caption += f" Recall is that of {attacked_rows(report)}."
     if "flagged" in shown:
@@ -220,24 +232,15 @@ def _drift(report: "Report") -> Section:
     return Section("Drift", caption, header, lines)
 
 
-def audited_figures(report: "Report", model: str) -> dict[str, float]:
-    """Return what the drift table measures, for the clean rows."""
-    model_line = report.to_frame("models").loc[model]
-    return {
-        "accuracy": report.to_frame().loc[model, "clean"],
-        "recall": report.to_frame().loc[model, "clean_recall"],
-        "auc": report.to_frame("performance")["clean"].get((model, "auc"), np.nan),
-        "flagged": model_line["flagged"],
-    }
-
-
 def _column_drift(report: "Report") -> Section:
     table = report.to_frame("column_drift").groupby("drift").head(MAX_FEATURES)
+    earlier = "reference" if "reference" in report.provenance else "audited"
     return Section(
         "Columns that moved",
-        "The most moved columns of each period. PSI is the population stability index: by "
-        f"convention {MODERATE_PSI} is a moderate change and {LARGE_PSI} a large one. KS is the "
-        "widest gap between the two cumulative distributions.",
+        f"The columns of each period that differ most from the {earlier} rows. PSI is the "
+        f"population stability index: by convention {MODERATE_PSI} is a moderate change and "
+        f"{LARGE_PSI} a large one. KS is the widest gap between the two cumulative distributions "
+        "of a numeric column.",
         ["period", "column", "PSI", "KS", "missing", "change"],
         [
             [

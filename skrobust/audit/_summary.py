@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from skrobust.audit._sections import (
-    LARGE_PSI,
-    audited_figures,
-    by_model,
-    shortlists,
-)
+from skrobust.audit._sections import LARGE_PSI, by_model, shortlists
 from skrobust.audit._wording import counted, effort_in_words, listed
 
 if TYPE_CHECKING:
@@ -78,13 +73,13 @@ def _effort(report: "Report", model: str) -> Iterator[Finding]:
     table = _lines(report, "effort", model)
     most = table["flipped"].max()
     if most > 0:
-        line = table[table["flipped"] >= most / 2].head(1)
-        measure, (level, flipped, at_most, recall, _) = line.index[0][1], line.iloc[0]
-        count = f"{'' if at_most == flipped else 'at least '}{counted(int(flipped), 'row')}"
+        (_, measure), line = next(table[table["flipped"] >= most / 2].iterrows())
+        is_exact = line["flipped_at_most"] == line["flipped"]
         yield Finding(
-            report.to_frame().loc[model, "clean_recall"] - recall,
-            f"With {effort_in_words(measure, level)}, the attacker flips {count} that the model "
-            "gets right.",
+            report.to_frame().loc[model, "clean_recall"] - line["attacked_recall"],
+            f"With {effort_in_words(measure, line['level'])}, the attacker flips "
+            f"{line['flipped']:,.0f} of the {counted(int(line['rows']), 'attacked row')} that the "
+            f"model gets right ({'proven' if is_exact else 'found; it may be more'}).",
         )
 
 
@@ -103,17 +98,14 @@ def _segment(report: "Report", model: str) -> Iterator[Finding]:
 
 
 def _drift(report: "Report", model: str) -> Iterator[Finding]:
-    audited, names = audited_figures(report, model), {"recall": "recall", "auc": "AUC"}
-    falls = [
-        Finding(
-            audited[figure] - line[figure],
-            f'Under the drift "{drift}", {name} falls from {audited[figure]:.3f} to '
-            f"{line[figure]:.3f} without any attack.",
-        )
-        for (_, drift), line in _lines(report, "drift", model).iterrows()
-        for figure, name in names.items()
-        if audited[figure] - line[figure] >= _NOTABLE_LOSS
-    ]
+    falls = []
+    for (_, drift), line in _lines(report, "drift", model).iterrows():
+        where = f'In the period "{drift}"' if line["is_real"] else f'Under the drift "{drift}"'
+        for figure, name in {"recall": "recall", "auc": "AUC"}.items():
+            before, after = line[f"audited_{figure}"], line[figure]
+            if before - after >= _NOTABLE_LOSS:
+                change = f"{name} falls from {before:.3f} to {after:.3f} without any attack."
+                falls.append(Finding(before - after, f"{where}, {change}"))
     if falls:
         yield max(falls)
 
@@ -123,7 +115,10 @@ def _moved_columns(report: "Report", model: str) -> Iterator[Finding]:
     if (psi >= LARGE_PSI).any():
         period = psi.idxmax()[0]
         moved = psi[psi >= LARGE_PSI].xs(period, level="drift").index
-        sentence = f'In "{period}", {listed(moved)} moved far: a PSI of up to {psi.max():.2f}.'
+        sentence = (
+            f'In the period "{period}", the distribution of {listed(moved)} has changed much '
+            f"(a population stability index of {'up to ' * (len(moved) > 1)}{psi.max():.2f})."
+        )
         yield Finding(0.0, sentence)
 
 

@@ -19,7 +19,7 @@ LAYOUT = {
     "roc": (["model", "figure"], ["false_positive_rate", "recall"]),
     "effort": (
         ["model", "measure"],
-        ["level", "flipped", "flipped_at_most", "attacked_recall", "proven_recall"],
+        ["level", "rows", "flipped", "flipped_at_most", "attacked_recall", "proven_recall"],
     ),
     "verification": (
         ["model"],
@@ -34,7 +34,10 @@ LAYOUT = {
     ),
     "drift": (
         ["model", "drift"],
-        ["accuracy", "accuracy_low", "accuracy_high", "change", "recall", "auc", "flagged"],
+        [
+            *("accuracy", "accuracy_low", "accuracy_high", "change", "recall", "auc", "flagged"),
+            *("is_real", "audited_accuracy", "audited_recall", "audited_auc", "audited_flagged"),
+        ],
     ),
     "column_drift": (["drift", "feature"], ["ks", "psi", "missing_before", "missing_after"]),
     "features": (["model", "feature"], ["share"]),

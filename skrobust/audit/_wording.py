@@ -55,9 +55,10 @@ def decision_in_words(victim: Victim) -> str:
     if rule is None:
         return "The model's own predict decides. Its cut-off is usually a probability of 0.5."
     score = "probability" if rule.method == "predict_proba" else "decision value"
+    label = victim.classes[rule.position]
     return (
-        f"The cut-off is {rule.threshold:z.6g}: the model answers {victim.classes[rule.position]} "
-        f"when its {score} is at least that."
+        f'The cut-off is {rule.threshold:z.6g}: the model answers "{label}" when the {score} of '
+        f'"{label}" is at least that.'
     )
 
 
@@ -66,11 +67,16 @@ def effort_in_words(measure: str, level: float) -> str:
         return counted(int(level), "changed column")
     if measure == "cost":
         return f"a cost of {level:z,g}"
-    return "the whole threat" if level == 1 else f"{level:.0%} of each move"
+    return "the whole threat" if level == 1 else f"{level:.0%} of each numeric move"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(labels: Iterable[Any]) -> str:
+    """List labels in quotes, without which "the class is bad" would read as a verdict."""
+    return listed(f'"{label}"' for label in labels)
 
 
 def listed(values: Iterable[Any]) -> str:

@@ -14,6 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 from skrobust.audit import RobustnessCurveDisplay, WorstCaseCurveDisplay, audit
+from skrobust.drift import ShiftDrift
 from skrobust.threat import Absolute, AnyOf, Cost, ThreatModel
 from tests import listable
 from tests.listable import MODELS, MOVABLE, MOVES, N_CHANGES, WEIGHTS, X, Y, threat
@@ -86,6 +87,7 @@ def test_effort(report):
     clean = robust(N_CHANGES == 0)
     changes = effort.loc["changes"]
     assert changes["level"].tolist() == [1, 2]
+    assert (effort["rows"] == np.sum(clean & BAD)).all()
     flipped = [np.sum(clean & ~robust(level >= N_CHANGES)) for level in (1, 2)]
     assert changes["flipped"].tolist() == changes["flipped_at_most"].tolist() == flipped
     for level, recall in effort.loc["scale", ["level", "proven_recall"]].to_numpy():
@@ -140,6 +142,18 @@ def test_later_periods(report):
     moved = report.to_frame("column_drift").loc["2026"]
     assert moved.index[0] == "debt"
     assert moved.loc["debt", "ks"] == pytest.approx(ks_2samp(X["debt"], LATER["debt"]).statistic)
+
+
+def test_weights_do_not_pass_for_a_drift():
+    caught = BAD & (MODEL.predict(X) == "bad")
+    weights = 1.0 + 9 * caught
+    drifts = {"same rows": (X, Y), "no shift": ShiftDrift(0.0)}
+    report = audit(MODEL, X, Y, LIES, reference=X, sample_weight=weights, drifts=drifts, verbose=0)
+    table = report.to_frame("drift")
+    recalls = [caught[BAD].mean(), np.average(caught[BAD], weights=weights[BAD])]
+    assert table["audited_recall"].tolist() == table["recall"].tolist() == pytest.approx(recalls)
+    assert "without any attack" not in " ".join(report.findings)
+    assert str(report).count("(the audited rows)") == 2
 
 
 @pytest.mark.parametrize("drifts", [(LATER, Y[:120]), [(LATER, Y[:120])], LATER, [LATER]])
