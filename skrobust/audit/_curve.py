@@ -114,7 +114,7 @@ class RobustnessCurveDisplay:
     ) -> Self:
         """Measure a fitted classifier at each level, and plot the curve.
 
-        Under a threat, each row's nearest flip is proven once, and gives its place on every level.
+        Under a threat, each level is proven, and the rows that this leaves open are attacked.
         A model that has no proofs is attacked, from the widest level down.
 
         Parameters

@@ -67,7 +67,9 @@ def sweep(
     They are those of `levels` of a `measure` of `find_flips`; None if they grow in another way.
     """
     subject.widen(regions[-1])
-    if measure is not None:
+    # A nearest flip is found to nine digits, and a formula must be split about as finely for that.
+    # Deciding the few levels themselves is then far quicker.
+    if measure == "changes" or (measure and not subject.region.has_relations):
         try:
             return _from_nearest_flips(subject, measure, levels, regions, clock)
         except UnsupportedModelError as error:

@@ -4,6 +4,7 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from skrobust.audit import RobustnessCurveDisplay
 from skrobust.drift import AffineDrift
@@ -76,3 +77,16 @@ def test_bad_input(arguments, message):
     with pytest.raises(ValueError, match=message):
         curve(LINEAR, X, y, **arguments)
     assert not plt.get_fignums()
+
+
+def test_a_curve_follows_a_formula():
+    rows = pd.DataFrame({"a": np.arange(1.0, 41), "b": np.tile([1.0, 2.0], 20)})
+    rows["ratio"] = rows["a"] / rows["b"]
+    y = rows["ratio"] > 12
+    model = DecisionTreeClassifier(random_state=0).fit(rows, y)
+    cut = model.tree_.threshold[0]
+    lies = ThreatModel(0, features={"a": Absolute(4.2)}, derived={"ratio": "a / b"})
+    levels = [0, 0.5, 1, 2]
+    display = RobustnessCurveDisplay.from_estimator(model, rows, y, lies, levels=levels)
+    expected = [np.mean(abs(rows["ratio"] - cut) > level * 4.2 / rows["b"]) for level in levels]
+    assert display.proven.tolist() == display.accuracy.tolist() == pytest.approx(expected)
