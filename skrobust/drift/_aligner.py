@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skrobust._learning import Sample, cuts_at
 from skrobust._support import check_number
-from skrobust._table import Table, TableLike, as_container, read_labels, read_rows
+from skrobust._table import Table, TableLike, as_container, read_labels, warn_of_unknown_categories
 from skrobust.describe import Monotone
 from skrobust.drift._base import MOST_CODES, Columns, chosen_columns
 from skrobust.drift._class_mix import MIN_ROWS
@@ -45,7 +45,7 @@ class DriftAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     columns : list, default=None
         The names or positions of the columns that may be aligned. None means all numeric ones.
     exclude : list, default=None
-        The names or positions of columns to leave alone, such as dates or integer codes.
+        The names or positions of columns to leave alone, such as dates, identifiers or codes.
     max_rows : int, default=10_000
         The most training rows that are kept for their quantiles. A pickle holds them.
 
@@ -224,7 +224,14 @@ class DriftAligner(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _encode(self, X: TableLike) -> np.ndarray:
         check_is_fitted(self)
-        return read_rows(self, X, self._schema)
+        X, schema = as_container(X), self._schema
+        validate_data(self, X, skip_check_array=True, reset=False)
+        values = schema.encode(X)
+        suspects = np.isnan(values).any(axis=0)
+        if self.exclude is not None:  # an identifier is new in every batch, and rightly so
+            suspects[[schema.index(column) for column in self.exclude]] = False
+        warn_of_unknown_categories(X, schema, suspects, "the training rows had")
+        return values
 
     def _with_maps(self, maps: dict[int, QuantileMap]) -> Self:
         fixed = copy(self)

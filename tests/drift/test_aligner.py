@@ -159,3 +159,15 @@ def test_proofs_see_through_an_adapted_aligner(aligner, model):
     assert 0.5 < proof.lower < served.score(drifted, y)
     with pytest.warns(UserWarning, match="'x0' from the batch.*adapt"):
         assert certify(make_pipeline(aligner, model), drifted, y, threat).lower == proof.lower
+
+
+def test_an_excluded_identifier_may_be_new_in_every_batch():
+    def with_names(rows, prefix):
+        names = [f"{prefix}{row}" for row in range(len(rows))]
+        return pd.DataFrame(rows, columns=list("abcdef")).assign(name=names)
+
+    training, later = with_names(TRAINING[0], "old"), with_names(X, "new")
+    with pytest.warns(UserWarning, match="unknown categories"):
+        DriftAligner().fit(training).transform(later)
+    with warnings.catch_warnings(action="error"):
+        assert_frame_equal(DriftAligner(exclude=["name"]).fit(training).transform(later), later)
