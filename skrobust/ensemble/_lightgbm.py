@@ -41,8 +41,9 @@ def to_lightgbm(model: Any) -> "lightgbm.Booster":
     the order of ``classes_``.
 
     As always with LightGBM, give it columns of categories with the pandas dtype ``"category"``, in
-    any order of the categories, and booleans as they are. In an array, a category is its position
-    in ``booster.pandas_categorical``. Gaps and unknown categories go where they do in `model`.
+    any order of the categories. Booleans need the dtype ``bool`` or ``"boolean"``, even if they
+    were a category in training. In an array, a category is its position in
+    ``booster.pandas_categorical``. Gaps and unknown categories go where they do in `model`.
 
     Parameters
     ----------
