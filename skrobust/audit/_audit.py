@@ -163,6 +163,7 @@ def audit(
         "date": today(),
         "versions": versions(list(models.values())),
         "data": fingerprint(case.table, case.y, None if sample_weight is None else case.weights),
+        **({} if sample_weight is None else {"weights": f"a total of {case.weights.sum():z,.10g}"}),
         **_other_data(case, reference, periods),
         "threat": in_full(threat),
         "settings": f"time_limit={time_limit}, random_state={random_state}",

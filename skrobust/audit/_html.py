@@ -37,6 +37,7 @@ _STYLE = """
 .skrobust table tbody tr:nth-child(n) { background: none; break-inside: avoid; }
 .skrobust tr.first td { border-top: 1px solid #8885; }
 .skrobust table td.long { overflow-wrap: anywhere; min-width: 12em; }
+.skrobust table td.long:first-child { width: 12em; }
 .skrobust table td.share { white-space: nowrap; }
 .skrobust .track { width: 9.5em; height: .45em; background: #8882; }
 .skrobust .track div { height: 100%; }
@@ -54,6 +55,7 @@ _STYLE = """
 }
 """
 _LONG_CELL = 40  # characters; a longer cell may break anywhere, as a fingerprint must
+_LONG_WORD = 24  # so may one with a longer word, which would push a table off the paper
 _SHORT_TABLE = 14  # lines; a shorter table is printed on one page
 # In the order of drawing: the dashes lie on top, so both show where attacked and proven agree.
 _DASHES = {"clean": "none", "proven": "none", "attacked": "5 4"}
@@ -112,7 +114,9 @@ def _section(section: Section) -> str:
 
 def _cell(value: Any) -> str:
     if not isinstance(value, Share) or np.isnan(value.value):
-        opening = '<td class="long">' if len(str(value)) > _LONG_CELL else "<td>"
+        text = str(value)
+        is_long = len(text) > _LONG_CELL or any(len(word) > _LONG_WORD for word in text.split())
+        opening = '<td class="long">' if is_long else "<td>"
         return f"{opening}{_escaped(value)}</td>"
     return (
         f'<td class="share"><b>{value.figure}</b> <small class="quiet">{value.interval}</small>'

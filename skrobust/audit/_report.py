@@ -37,7 +37,8 @@ class Report:
         The labels of the rows that were attacked.
     provenance : dict of str
         The ``date``, library ``versions``, a fingerprint of the ``data``, of the reference and of
-        each later period, the ``threat`` as code, and the ``settings``.
+        each later period, the ``threat`` as code, the ``settings``, and the total of any
+        ``weights``.
 
     Examples
     --------

@@ -219,8 +219,9 @@ def _drift(report: "Report") -> Section:
             if "is_real" in table:
                 audited = [_number(line[f"audited_{name}"]) for name in figures]
                 if audited != above:  # as when weighted and unweighted lines take turns
-                    weighting = "unweighted" if line["is_real"] else ""
-                    lines.append([model, "(the audited rows)", *audited, weighting])
+                    weighting = "unweighted" if line["is_real"] else "weighted"
+                    remark = weighting if "weights" in report.provenance else ""
+                    lines.append([model, "(the audited rows)", *audited, remark])
                 above = audited
             lines.append([model, drift, *(_number(line[name]) for name in figures), line["change"]])
     caption = "Nobody attacks here. Compare each line with the audited rows above it."

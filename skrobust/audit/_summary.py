@@ -12,7 +12,6 @@ from skrobust.audit._wording import counted, effort_in_words, listed
 if TYPE_CHECKING:
     from skrobust.audit._report import Report
 
-_MOST_DETAILS = 6
 _NOTABLE_LOSS = 0.02  # of a figure from 0 to 1
 _SMALLEST_SEGMENT = 20  # rows of the attacked classes; fewer tell more of chance than of the model
 
@@ -36,12 +35,13 @@ def findings(report: "Report") -> tuple[str, ...]:
         return ("No audited row is of an attacked class, so nothing was attacked.",)
     models = sorted(headlines, key=lambda model: -headlines[model].loss)
     worst = models[0]
-    makers = [_auc, _effort, _segment, _drift, _moved_columns]
+    makers = [_auc, _effort, _segment, _drift]
     details = sorted((found for make in makers for found in make(report, worst)), reverse=True)
-    sentences = [found.sentence for found in details[:_MOST_DETAILS]] + _advice(report, worst)
     return (
         *(by_model(report, model, headlines[model].sentence) for model in models),
-        *(by_model(report, worst, sentence) for sentence in sentences),
+        *(by_model(report, worst, found.sentence) for found in details),
+        *_moved_columns(report),
+        *(by_model(report, worst, sentence) for sentence in _advice(report, worst)),
     )
 
 
@@ -110,16 +110,15 @@ def _drift(report: "Report", model: str) -> Iterator[Finding]:
         yield max(falls)
 
 
-def _moved_columns(report: "Report", model: str) -> Iterator[Finding]:
+def _moved_columns(report: "Report") -> Iterator[str]:
     psi = report.to_frame("column_drift")["psi"]
     if (psi >= LARGE_PSI).any():
         period = psi.idxmax()[0]
         moved = psi[psi >= LARGE_PSI].xs(period, level="drift").index
-        sentence = (
+        yield (
             f'In the period "{period}", the distribution of {listed(moved)} has changed much '
             f"(a population stability index of {'up to ' * (len(moved) > 1)}{psi.max():.2f})."
         )
-        yield Finding(0.0, sentence)
 
 
 def _advice(report: "Report", model: str) -> list[str]:

@@ -165,6 +165,7 @@ def test_a_period_needs_no_name(drifts):
 def test_provenance(report):
     page = report.to_html()
     assert date.today().strftime("%Y-") in report.provenance["date"]
+    assert report.provenance["weights"] == f"a total of {WEIGHTS.sum():,.10g}"
     for text in [sklearn.__version__, "n_estimators=15", "max_changes=2", "SHA-256"]:
         assert text in page
 
