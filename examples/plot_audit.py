@@ -15,17 +15,16 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
-from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skrobust import ThreatModel
 from skrobust.audit import RobustnessCurveDisplay, audit
 from skrobust.datasets import make_loans
-from skrobust.drift import AffineDrift
+from skrobust.drift import InflationDrift
 from skrobust.threat import AnyOf, Relative
 
-X_train, X_test, y_train, y_test = train_test_split(*make_loans(1600), random_state=0)
+X_train, X_test, y_train, y_test = train_test_split(*make_loans(1000), random_state=0)
 
 
 def fitted(classifier):
@@ -35,16 +34,17 @@ def fitted(classifier):
 
 
 models = {
-    "logistic": fitted(LogisticRegression()),
-    "forest": fitted(RandomForestClassifier(30, max_depth=6, random_state=0)),
-    "naive Bayes": fitted(GaussianNB()),
+    "logistic": fitted(LogisticRegression(class_weight="balanced")),
+    "forest": fitted(
+        RandomForestClassifier(20, max_depth=5, class_weight="balanced", random_state=0)
+    ),
 }
 
 # %%
 # The audit
 # ---------
-# The threat speaks of the raw columns. Naive Bayes cannot be certified, so it has attacked figures
-# only. ``report.to_html("audit.html")`` saves this page.
+# The threat speaks of the raw columns, and the proofs see through each Pipeline.
+# ``report.to_html("audit.html")`` saves this page.
 threat = ThreatModel(
     0,
     attacked_classes=["default"],
@@ -61,13 +61,15 @@ report.plot()
 # %%
 # Stronger attackers and drifts
 # -----------------------------
+# Weights of 1 for defaulters and 0 for the others turn a curve of accuracy into one of recall.
+shared = {"reference": X_train, "levels": [0, 0.5, 1, 2], "sample_weight": y_test == "default"}
 _, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-inflation = AffineDrift(1.5, 0, columns=["amount", "instalment"])
-for name in ["logistic", "forest"]:
+inflation = InflationDrift(0.2, columns=["income"])
+for name, model in models.items():
     for change, ax in [(threat, left), (inflation, right)]:
         RobustnessCurveDisplay.from_estimator(
-            models[name], X_test, y_test, change, reference=X_train, name=name, ax=ax
+            model, X_test, y_test, change, name=name, ax=ax, **shared
         )
-left.set_title("Applicants cheat")
-right.set_title("Amounts rise by 50% per unit of severity")
+left.set(title="Applicants cheat", ylabel="Recall of defaulters")
+right.set(title="Incomes rise by 20% per unit of severity", ylabel="Recall of defaulters")
 plt.show()

@@ -18,18 +18,17 @@ from skrobust.certify import nearest_flip
 from skrobust.datasets import make_loans
 from skrobust.threat import Absolute, AnyOf, Cost, Relative
 
-X_train, X_test, y_train, _ = train_test_split(*make_loans(), random_state=0)
+X_train, X_test, y_train, _ = train_test_split(*make_loans(2000), random_state=0)
 model = HistGradientBoostingClassifier(max_iter=50, max_leaf_nodes=8).fit(X_train, y_train)
 declined = X_test[model.predict(X_test) == "default"]
 
 # %%
 # The smallest exaggeration
 # -------------------------
-# The measure "scale" is a factor on the threat's moves. Here a factor of 0.1 means an income
-# overstated by 5% together with an amount lowered by 5%.
-moves = {"income": Relative(0, 0.5), "amount": Relative(0.5, 0)}
-instalment = {"instalment": "amount / months"}
-by_scale = nearest_flip(model, declined, ThreatModel(0, features=moves, derived=instalment))
+# The measure "scale" is a factor on the threat's moves. Here a factor of 0.1 means an income and a
+# length of employment that are each overstated by 5%.
+moves = {"income": Relative(0, 0.5), "years_employed": Relative(0, 0.5)}
+by_scale = nearest_flip(model, declined, ThreatModel(0, features=moves))
 by_scale.to_frame().head(8)
 
 # %%
@@ -38,14 +37,16 @@ by_scale.to_frame().head(8)
 # Lies differ in how hard they are to back up. Give each a price, and ask for the least total.
 priced = ThreatModel(
     0,
-    features={**moves, "years_employed": Absolute(0, 5, integer=True), "housing": AnyOf()},
+    features={
+        "income": Relative(0, 0.5),
+        "years_employed": Absolute(0, 5, integer=True),
+        "housing": AnyOf(),
+    },
     costs={
         "income": Cost(fixed=20, per_unit=0.05),
-        "amount": Cost(per_unit=0.02),
         "years_employed": Cost(per_unit=10),
         "housing": Cost(fixed=80),
     },
-    derived=instalment,
 )
 by_cost = nearest_flip(model, declined, priced, measure="cost", reference=X_train)
 by_cost.to_frame().head(8)
