@@ -19,6 +19,9 @@ from skrobust.certify._schedule import Schedule
 from skrobust.threat import Limit, Region
 
 _RELATIVE_GAP = 1e-9
+_GAP_UNDER_RELATIONS = (
+    1e-4  # on real numbers, a probe there costs more the nearer it is to the flip
+)
 _ABSOLUTE_GAP = 1e-12  # as a share of the largest size, for flips that need almost nothing
 _BAND_GAP = 1 / 32  # how closely the sides of a band are approached
 _N_VAIN_SHORTCUTS = 2  # on a smooth model, each finds a flip that is no smaller than its probe
@@ -110,7 +113,10 @@ class _Bisection:
     def __init__(self, problem: Problem, measure: str) -> None:
         self._labels, self._measure, self.solver = problem.labels, measure, problem.solver()
         self.safe, self.upper = np.zeros(len(self._labels)), np.full(len(self._labels), np.inf)
-        self.points = np.array(problem.region.values, order="C")
+        region = problem.region
+        self.points = np.array(region.values, order="C")
+        moves_reals = (region.movable & ~(region.whole | region.listed | region.derived)).any()
+        self._gap = _GAP_UNDER_RELATIONS if region.has_relations and moves_reals else _RELATIVE_GAP
 
     def attempt(self, batch: Batch) -> np.ndarray:
         """Narrow each row's gap as far as this effort can. Tell which rows need no more."""
@@ -151,7 +157,7 @@ class _Bisection:
         low, high = np.where(is_above, end, safe), np.where(is_above, upper, start)
         if self._measure == "changes":
             return np.where(high - low > 1, np.floor((low + high) / 2), np.nan)
-        gap = np.maximum(_RELATIVE_GAP * high, _ABSOLUTE_GAP * largest)
+        gap = np.maximum(self._gap * high, _ABSOLUTE_GAP * largest)
         beside_band = has_band * _BAND_GAP * np.where(history.needs_effort, end, end - start)
         sizes = np.where(history.takes_shortcut & ~has_band, high - gap / 2, (low + high) / 2)
         return np.where(high - low > np.maximum(gap, beside_band), sizes, np.nan)
