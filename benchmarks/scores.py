@@ -38,43 +38,37 @@ def bounds(options):
         }
 
 
+def certify_seconds(model, split, threshold=None):
+    X, y = split.X_test[:N_ROWS], split.y_test[:N_ROWS]
+    return seconds(lambda: certify(model, X, y, THREAT, threshold=threshold))
+
+
 def cutoffs(options):
-    """certify with a cut-off, a calibrator or zeros as gaps, as a multiple of the plain time"""
+    """certify with a cut-off or a calibrator, as a multiple of the plain time (target: 1.2)"""
 
-    def rows():
-        for split in splits(options):
-            model = lightgbm(options, split.X_train, split.y_train)
-            X, y, held_out = (
-                split.X_test[:N_ROWS],
-                split.y_test[:N_ROWS],
-                (split.X_test, split.y_test),
-            )
-            variants = {
-                "plain_s": (model, None),
-                "cut_off": (model, 0.3),
-                **{
-                    method: (
-                        CalibratedClassifierCV(FrozenEstimator(model), method=method).fit(
-                            *held_out
-                        ),
-                        None,
-                    )
-                    for method in ("sigmoid", "isotonic")
-                },
-                "zero_as_missing": (
-                    lightgbm(options, split.X_train, split.y_train, zero_as_missing=True),
-                    None,
-                ),
-            }
-            certify(model, X[:2], y[:2], THREAT)
-            times = {
-                name: seconds(lambda m=m, t=t, X=X, y=y: certify(m, X, y, THREAT, threshold=t), 2)
-                for name, (m, t) in variants.items()
-            }
-            plain = times.pop("plain_s")
-            yield {"task": split.name, "plain_s": plain, **{k: v / plain for k, v in times.items()}}
+    def row(split):
+        model = lightgbm(options, split.X_train, split.y_train)
+        plain = certify_seconds(model, split)
+        ratios = {"cut_off": certify_seconds(model, split, 0.3) / plain}
+        for method in ("sigmoid", "isotonic"):
+            calibrated = CalibratedClassifierCV(FrozenEstimator(model), method=method)
+            calibrated.fit(split.X_test, split.y_test)
+            ratios[method] = certify_seconds(calibrated, split) / plain
+        return {"task": split.name, "plain_s": plain, **ratios}
 
-    return with_mean(rows())
+    return with_mean(map(row, splits(options)))
+
+
+def zeros_as_gaps(options):
+    """certify with zero_as_missing=True, as a multiple of the plain time"""
+    # LightGBM itself fails to fit some of the other tables with this setting.
+    for split in splits(options, ["magic", "cod-rna", "higgs-partial"]):
+        plain, with_gaps = (
+            lightgbm(options, split.X_train, split.y_train, zero_as_missing=flag)
+            for flag in (False, True)
+        )
+        ratio = certify_seconds(with_gaps, split) / certify_seconds(plain, split)
+        yield {"task": split.name, "ratio": ratio}
 
 
 def long_table(options):
@@ -89,4 +83,4 @@ def long_table(options):
 
 
 if __name__ == "__main__":
-    run([bounds, cutoffs, long_table], __doc__)
+    run([bounds, cutoffs, zeros_as_gaps, long_table], __doc__)

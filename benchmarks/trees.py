@@ -6,7 +6,6 @@ Protocol: columns scaled to [0, 1], a box of epsilon around each row, five strat
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.preprocessing import minmax_scale
-from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks._common import made_up, run
 from benchmarks._tables import with_mean
@@ -14,7 +13,7 @@ from skrobust import ThreatModel
 from skrobust.datasets import load_dlayers_task, load_tree_task
 from skrobust.ensemble import CoEvoForestClassifier, RobustForestClassifier
 from skrobust.metrics import make_certified_scorer, make_regret_scorer
-from skrobust.tree import CoEvoRDTClassifier, MetaSilvaeClassifier, RobustTreeClassifier
+from skrobust.tree import CoEvoRDTClassifier, RobustTreeClassifier
 
 # The tasks on which FPRDT's own code comes within about 0.02 of the CoEvoRDT slides' figure for it.
 COMPARABLE = [
@@ -29,17 +28,13 @@ OTHERS += ["occupancy", "gassensor", "adult"]
 OTHERS_EPSILON, OTHERS_MAX_ROWS = 0.05, 5000
 
 MODELS = {
-    "cart4": lambda threat: DecisionTreeClassifier(max_depth=4, random_state=0),
-    "rigdt4": lambda threat: RobustTreeClassifier(threat, "rigdt", 4),
     "groot4": lambda threat: RobustTreeClassifier(threat, "groot", 4),
     "fprdt": RobustTreeClassifier,
-    "silvae": lambda threat: MetaSilvaeClassifier(threat, random_state=0),
     "coevordt": lambda threat: CoEvoRDTClassifier(threat, random_state=0),
     "coevordt-regret": lambda threat: CoEvoRDTClassifier(threat, "max_regret", random_state=0),
     "bagged": lambda threat: RobustForestClassifier(threat, random_state=0),
     "islands": lambda threat: CoEvoForestClassifier(threat, random_state=0),
 }
-BASELINES = ["cart4", "rigdt4", "groot4", "fprdt", "silvae"]
 
 
 def study_task(name, options):
@@ -53,7 +48,7 @@ def other_task(name, options):
     return minmax_scale(task.data[rows]), task.target[rows], OTHERS_EPSILON
 
 
-def compare(options, tasks, models, scoring, load=study_task, n_folds=5):
+def compare(options, tasks, models, scoring, load=study_task):
     """Return a row of mean test scores per task, and then their means."""
     rows = []
     for name in ["made-up"] if options.tiny else tasks:
@@ -66,7 +61,7 @@ def compare(options, tasks, models, scoring, load=study_task, n_folds=5):
                 MODELS[model](threat),
                 X,
                 y,
-                cv=folds[: 1 if options.tiny else n_folds],
+                cv=folds[: 1 if options.tiny else None],
                 scoring=scorers,
                 n_jobs=None if options.tiny else -1,
                 error_score="raise",
@@ -82,7 +77,7 @@ def proven(threat):
 
 def study(options):
     """Single trees on the 12 comparable tasks of the CoEvoRDT study."""
-    return compare(options, COMPARABLE, [*BASELINES, "coevordt"], proven)
+    return compare(options, COMPARABLE, ["groot4", "fprdt", "coevordt"], proven)
 
 
 def other_data(options):
@@ -90,19 +85,8 @@ def other_data(options):
     return compare(options, OTHERS, ["groot4", "fprdt", "coevordt"], proven, other_task)
 
 
-def ten_classes(options):
-    """All of MNIST and Fashion-MNIST, first fold."""
-    return compare(options, ["mnist", "fashion-mnist"], ["fprdt", "coevordt"], proven, n_folds=1)
-
-
-def regret(options):
-    """Max regret found over 100 random perturbations and the worst case, against a depth-4 CART."""
-    models = [*BASELINES, "coevordt", "coevordt-regret"]
-    return compare(options, COMPARABLE[:5], models, lambda t: {"": make_regret_scorer(t)})
-
-
 def breeding_for_regret(options):
-    """Max regret, found as in `regret`, on the training and the test folds."""
+    """Max regret on both folds, found over 100 random perturbations and the worst case."""
     rows = []
     for name in ["made-up"] if options.tiny else COMPARABLE[:5]:
         X, y, epsilon = (*made_up(60), 0.05) if options.tiny else study_task(name, options)
@@ -131,4 +115,4 @@ def forests(options):
 
 
 if __name__ == "__main__":
-    run([study, other_data, ten_classes, regret, breeding_for_regret, forests], __doc__)
+    run([study, other_data, breeding_for_regret, forests], __doc__)

@@ -28,7 +28,7 @@ from skrobust._victim._unwrap import (
     unwrap,
 )
 from skrobust._victim._vetting import UnsupportedModelError
-from skrobust.describe import DOUBLE, SINGLE, Response
+from skrobust.describe import DOUBLE, SINGLE, Calibrated, Response
 from skrobust.threat import Region
 
 _METHODS = ["predict_proba", "decision_function"]
@@ -333,7 +333,11 @@ class Victim:
     @property
     def averaging_error(self) -> float:
         """A bound on the rounding in the model's mean of its members' probabilities."""
-        in_single = any(member.description.link.error > SINGLE for member in self.members)
+        links = [member.description.link for member in self.members]
+        # A sigmoid or isotonic calibrator writes float64, whatever its own error.
+        in_single = any(
+            link.error > SINGLE and not isinstance(link.probabilities, Calibrated) for link in links
+        )
         return (len(self.branches) + 4) * (SINGLE if in_single else DOUBLE) * self.is_average
 
     @cached_property

@@ -7,6 +7,7 @@ from skrobust._support import store_public_classes
 from skrobust.describe._calibrators import Calibrated as Calibrated
 from skrobust.describe._calibrators import Interpolation as Interpolation
 from skrobust.describe._calibrators import Logistic as Logistic
+from skrobust.describe._calibrators import LogOdds as LogOdds
 from skrobust.describe._calibrators import tempered as tempered
 from skrobust.describe._description import Constant, Description
 from skrobust.describe._linear import LinearMap

@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from skrobust.describe._links import Margin, Response, Softmax
-from skrobust.describe._rounding import DOUBLE, link_error
+from skrobust.describe._rounding import DOUBLE, SINGLE, link_error
 
-_PROBABILITY_FLOOR = 1e-12  # scikit-learn adds it before it takes a logarithm
+_PROBABILITY_FLOOR = 1e-12  # before 1.10, scikit-learn adds it and then takes a logarithm
+_LARGEST_LOG = 40  # in size, of a probability with a floor or a clip
 
 
 @dataclass(frozen=True)
@@ -117,39 +118,79 @@ class Calibrated(Response):
 
 
 @dataclass(frozen=True, eq=False)
+class LogOdds(Response):
+    """The log-odds of each `inner` probability, once that is clipped an epsilon from 0 and 1."""
+
+    inner: Response
+    error: float = 2.0 * _LARGEST_LOG  # too steep at both ends for one bound to be of use
+
+    @property
+    def follows_one_score(self) -> bool:  # type: ignore[override]
+        return self.inner.follows_one_score
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        epsilon = _coarsest_epsilon(self.inner)
+        return logit(self.inner(scores).clip(epsilon, 1 - epsilon))
+
+    def bounds(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        epsilon, (least, greatest) = _coarsest_epsilon(self.inner), self.inner.bounds(scores)
+        low, high = (
+            logit(least.clip(DOUBLE, 1 - epsilon)),
+            logit(greatest.clip(epsilon, 1 - DOUBLE)),
+        )
+        return low - 4 * epsilon * (np.abs(low) + 1), high + 4 * epsilon * (np.abs(high) + 1)
+
+
+def _coarsest_epsilon(probabilities: Response) -> float:
+    """Return the epsilon of the narrowest float in which a model may give its probabilities."""
+    return SINGLE if probabilities.error >= SINGLE / 4 else DOUBLE
+
+
+@dataclass(frozen=True, eq=False)
 class _Tempered(Response):
-    """The `inner` probabilities to the power `beta`, scaled to add up to 1."""
+    """The `inner` probabilities to the power `beta`, scaled to add up to 1.
+
+    They are kept from 0 by a floor that is added, or if it `clips`, as in `LogOdds`.
+    """
 
     inner: Response
     beta: float
     precision: float
+    clips: bool
     error: float = 1.0  # the logarithm is too steep at zero for one bound to be of use
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        logits = self._logits(self.inner(scores))
+        logits = self._logits(self.inner(scores), _coarsest_epsilon(self.inner))
         return _shares(logits, logits)
 
     def bounds(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        low, high = self.inner.bounds(scores)
-        low, high = self._logits(low - self.precision), self._logits(high + self.precision)
-        blur = 4 * self.precision * (np.abs(low) + self.beta)
-        return _share_bounds(low - blur, high + blur, link_error(self.precision, scores.shape[1]))
+        precision = max(self.precision, _coarsest_epsilon(self.inner))
+        least, greatest = self.inner.bounds(scores)
+        low = self._logits(np.minimum(least, 1) - precision, DOUBLE)
+        high = self._logits(greatest + precision, precision)
+        blur = precision * self.beta * 4 * _LARGEST_LOG
+        return _share_bounds(low - blur, high + blur, link_error(precision, scores.shape[1]))
 
-    def _logits(self, probabilities: np.ndarray) -> np.ndarray:
+    def _logits(self, probabilities: np.ndarray, epsilon: float) -> np.ndarray:
+        if self.clips:
+            return self.beta * np.log(np.maximum(probabilities, epsilon))
         return self.beta * np.log(np.maximum(probabilities, 0) + _PROBABILITY_FLOOR)
 
 
-def tempered(inner: Response, beta: float, n_classes: int, precision: float) -> Response:
+def tempered(
+    inner: Response, beta: float, n_classes: int, precision: float, clips: bool
+) -> Response:
     """Return scikit-learn's temperature scaling of the `inner` decision values or probabilities."""
     if isinstance(inner, Margin):  # with two classes, a softmax of minus the lead and the lead
         return Softmax(beta * (2 if n_classes == 2 else 1), link_error(precision, n_classes))
     if n_classes > 2 and isinstance(inner, Softmax):
         # But for the floor f, this is another softmax. The floor adds at most f**beta to a power
-        # if beta < 1, and else at most a share beta * f * n_classes of the greatest power. Each
-        # logarithm is below 32 in size, and its rounding is multiplied by beta.
-        floor = 2 * n_classes**2 * max(beta, 1) * _PROBABILITY_FLOOR ** min(beta, 1)
-        return Softmax(inner.scale * beta, floor + 32 * (beta + 1) * inner.error)
-    return _Tempered(inner, beta, precision)
+        # if beta < 1, and else at most a share beta * f * n_classes of the greatest power. The
+        # rounding of each logarithm is multiplied by beta.
+        floor = _coarsest_epsilon(inner) if clips else _PROBABILITY_FLOOR
+        from_floor = 2 * n_classes**2 * max(beta, 1) * floor ** min(beta, 1)
+        return Softmax(inner.scale * beta, from_floor + _LARGEST_LOG * (beta + 1) * inner.error)
+    return _Tempered(inner, beta, precision, clips)
 
 
 def _log(parts: np.ndarray) -> np.ndarray:

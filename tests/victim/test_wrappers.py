@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
@@ -13,6 +14,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.utils.fixes import parse_version
 
 from skrobust import ThreatModel
 from skrobust._table import Table
@@ -31,6 +33,7 @@ from tests.victim.models import (
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
+CALIBRATES_PROBABILITIES = parse_version(sklearn.__version__).release >= (1, 10)
 SCORING_MODELS = TREE_MODELS | {
     "logistic": LogisticRegression,
     "discriminant": LinearDiscriminantAnalysis,
@@ -87,7 +90,9 @@ def test_calibrators(name, method, n_classes):
     X, y = grid_data(n_classes)
     inner = FrozenEstimator(SCORING_MODELS[name]().fit(X[:150], y[:150]))
     model = CalibratedClassifierCV(inner, method=method, cv=2).fit(X[150:], y[150:])
-    is_coupled = name != "forest" and not hasattr(inner, "decision_function")
+    is_coupled = name != "forest" and (
+        CALIBRATES_PROBABILITIES or not hasattr(inner, "decision_function")
+    )
     if is_coupled and n_classes == 3 and method != "temperature":
         with pytest.raises(UnsupportedModelError, match="depend on one another"):
             assert_same_outputs(model, X)

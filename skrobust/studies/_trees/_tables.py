@@ -84,7 +84,8 @@ def _accuracies_and_times(main: pd.DataFrame) -> Iterator[tuple[str, str]]:
 
 def _regrets(rows: pd.DataFrame) -> Iterator[tuple[str, str]]:
     rows = rows.assign(method=rows["method"] + np.where(rows["experiment"] == "regret", _BRED, ""))
-    methods = [*METHODS, OURS, *(method + _BRED for method in METHODS[-2:])]
+    is_bred = (rows["experiment"] == "regret").any()
+    methods = [*METHODS, OURS, *(method + _BRED for method in METHODS[-2:] if is_bred)]
     yield named(
         "table1_max_regret",
         "**Table 1: sampled regret**, by the authors' protocol: the greatest found among random "
