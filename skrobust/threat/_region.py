@@ -141,6 +141,8 @@ class Region:
     @property
     def erasable_columns(self) -> np.ndarray:
         """Per column: whether any row may leave it blank."""
+        if self.is_box:
+            return np.zeros(len(self.movable), dtype=bool)
         return np.asarray(self.erasable.any(axis=0))
 
     def options(self, column: int) -> np.ndarray | None:

@@ -94,9 +94,7 @@ class Layout:
         all_tests = [_Tests.of(*pair, region) for pair in zip(members, sums, strict=True)]
         nodes, edges, first_nodes = _joined_nodes(members, sums)
         columns = sorted({column for tests in all_tests for column in tests.by_column})
-        may_blank = (
-            np.zeros(len(region.movable), bool) if region.is_box else region.erasable_columns
-        )
+        may_blank = region.erasable_columns
         masks, n_masks, words, pieces = [np.empty(0, np.uint64)], 0, [0], {}
         for slot, column in enumerate(columns):
             readers = [at for at, tests in enumerate(all_tests) if column in tests.by_column]

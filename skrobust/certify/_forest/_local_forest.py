@@ -60,7 +60,7 @@ def score_leaves(
     """Make level 0 of the trees that count for the lead of `rival` over `own`; -1 is no class."""
     nodes, end = forests.nodes, 0
     for member in range(len(leaves.base)):
-        lead = _lead(leaves.base, member, own, rival)
+        lead = lead_of(leaves.base, member, own, rival)
         forests.settled[0, member] = forests.bounds[0, member] = lead
     for tree in range(len(leaves.outputs)):
         output, root = leaves.outputs[tree], end
@@ -71,7 +71,7 @@ def score_leaves(
             if reachable[at].slot < 0:
                 leaf = reachable[at].node
                 if output < 0:
-                    lead = _lead(leaves.value, leaf, own, rival)
+                    lead = lead_of(leaves.value, leaf, own, rival)
                 else:
                     lead = leaves.value[leaf, 0] if output == rival else -leaves.value[leaf, 0]
                 nodes[end].best = lead + leaves.error[leaf]
@@ -82,7 +82,7 @@ def score_leaves(
 
 
 @inner_kernel
-def _lead(scores: np.ndarray, at: int, own: int, rival: int) -> int:
+def lead_of(scores: np.ndarray, at: int, own: int, rival: int) -> int:
     return (scores[at, rival] if rival >= 0 else 0) - (scores[at, own] if own >= 0 else 0)
 
 

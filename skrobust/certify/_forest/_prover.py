@@ -6,12 +6,12 @@ from typing import cast
 import numpy as np
 
 from skrobust._victim import Member, Victim
-from skrobust.certify._forest._arrays import Box, Model
+from skrobust.certify._forest._arrays import Model
 from skrobust.certify._forest._layout import Layout
 from skrobust.certify._forest._options import rank_tests
 from skrobust.certify._forest._questions import Answers, Questions, search_ensemble
 from skrobust.certify._forest._scores import scores_of, scores_of_average
-from skrobust.certify._forest._single_tree import search_tree
+from skrobust.certify._forest._single_tree import Walk, maximize_tree, search_tree
 from skrobust.certify._forest._state import Search
 from skrobust.certify._goal import Goal
 from skrobust.certify._prover import (
@@ -47,6 +47,7 @@ class ForestProver:
             responses = [victim.response(member, "predict_proba") for member in members]
             weights = [member.weight for member in members]
             self._scores = scores_of_average(sums, responses, weights, victim.averaging_error)
+        self._is_one_tree = len(layout.trees.roots) == 1 and sums[0].outputs[0] < 0
         self._model = Model(layout.trees, self._scores.leaves, self._scores.links)
         n_features = sum(len(member.preprocessing.source) for member in members)
         per_word = 8 + 64 * max(len(region.limits), bool(region.prices))
@@ -55,7 +56,7 @@ class ForestProver:
         )
 
     def decide(self, batch: Batch, labels: np.ndarray, goal: Goal) -> Decision:
-        leaf_labels = None if batch.region.limits else self._leaf_labels(goal)
+        leaf_labels = None if len(batch.region.limits) > 1 else self._leaf_labels(goal)
         if leaf_labels is not None:
             return self._walk(batch, labels, leaf_labels)
         n_refuted = np.zeros(len(labels), dtype=np.intp)
@@ -78,9 +79,12 @@ class ForestProver:
         return Decision(verdicts, points)
 
     def maximize(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Maximum:
-        no_goal, n_steps = np.zeros((0, 0), np.int64), _steps(_FIRST_STEPS_TO_MAXIMIZE, batch)
-        questions = Questions(own, rival, no_goal, no_goal, own[:0], n_steps)
-        answers, region = self._search(batch, questions), batch.region
+        region = batch.region
+        if self._is_one_tree and len(region.limits) <= 1:
+            answers = self._walk_to_maximum(batch, own, rival)
+        else:
+            no_goal, n_steps = np.zeros((0, 0), np.int64), _steps(_FIRST_STEPS_TO_MAXIMIZE, batch)
+            answers = self._search(batch, Questions(own, rival, no_goal, no_goal, own[:0], n_steps))
         relaxed = self._layout.raw_points(region, answers.points)
         is_valid = region.contains(relaxed) if len(region.limits) > 1 else np.ones(len(own), bool)
         is_repeatable = all(trees.repeatable or len(trees.base) > 2 for trees in self._sums)
@@ -99,12 +103,7 @@ class ForestProver:
     def _leaf_labels(self, goal: Goal) -> np.ndarray | None:
         """Return the answer in each node, if the model is one tree and no leaf is too close."""
         trees = self._sums[0]
-        if (
-            len(self._sums) > 1
-            or len(trees.roots) > 1
-            or trees.outputs[0] >= 0
-            or trees.error.any()
-        ):
+        if not self._is_one_tree or trees.error.any():
             return None
         scores = trees.value + trees.base
         if len(trees.base) > 2:
@@ -117,9 +116,16 @@ class ForestProver:
     def _walk(self, batch: Batch, labels: np.ndarray, leaf_labels: np.ndarray) -> Decision:
         trees, rows = self._layout.trees, self._layout.rows(batch.region, batch.rows)
         verdicts, points = np.full(len(labels), OPEN, np.int8), rows.start.copy()
-        box, stack = Box.empty(trees), np.empty(len(trees.nodes), np.int32)
-        search_tree(trees, leaf_labels, rows, labels, box, stack, verdicts, points, batch.stop)
+        walk = Walk.empty(trees, self._layout.prices(batch.region))
+        search_tree(trees, leaf_labels, rows, labels, walk, verdicts, points, batch.stop)
         return Decision(verdicts, self._layout.raw_points(batch.region, points))
+
+    def _walk_to_maximum(self, batch: Batch, own: np.ndarray, rival: np.ndarray) -> Answers:
+        trees, rows = self._layout.trees, self._layout.rows(batch.region, batch.rows)
+        walk = Walk.empty(trees, self._layout.prices(batch.region))
+        answers = Answers.empty(rows, 1)
+        maximize_tree(trees, self._scores.leaves, rows, own, rival, walk, answers, batch.stop)
+        return answers
 
     def _search_for_rivals(
         self, batch: Batch, labels: np.ndarray, goal: Goal, n_refuted: np.ndarray

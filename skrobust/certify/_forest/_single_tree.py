@@ -1,9 +1,11 @@
-"""The exact search of one tree, without limits: is a leaf of another class within reach?"""
+"""The exact search of one tree, under at most one limit: a walk over the leaves within reach."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from skrobust._support import inner_kernel, kernel
-from skrobust.certify._forest._arrays import Box, Rows, Trees
+from skrobust.certify._forest._arrays import Box, Leaves, Prices, Rows, Trees
 from skrobust.certify._forest._box import (
     feature_goes_left,
     has_cell,
@@ -11,7 +13,25 @@ from skrobust.certify._forest._box import (
     open_sides_of_cells,
     reset,
 )
+from skrobust.certify._forest._local_forest import lead_of
+from skrobust.certify._forest._objective import UNREACHABLE
+from skrobust.certify._forest._questions import Answers
+from skrobust.certify._forest._spending import Spending, keep_affordable
 from skrobust.certify._prover import BROKEN, ROBUST
+
+
+class Walk(NamedTuple):
+    """The limit, if any, and scratch space."""
+
+    prices: Prices
+    spending: Spending
+    box: Box
+    stack: np.ndarray
+
+    @classmethod
+    def empty(cls, trees: Trees, prices: Prices) -> "Walk":
+        stack = np.empty(len(trees.nodes), np.int32)
+        return cls(prices, Spending.empty(prices), Box.empty(trees), stack)
 
 
 @kernel
@@ -20,44 +40,72 @@ def search_tree(
     leaf_labels: np.ndarray,
     rows: Rows,
     labels: np.ndarray,
-    box: Box,
-    stack: np.ndarray,
+    walk: Walk,
     verdicts: np.ndarray,
     points: np.ndarray,
     stop: np.ndarray,
 ) -> None:
     """Write a verdict and a point in slots for each row. Leaves near its own are tried first."""
+    box, stack = walk.box, walk.stack
     for row in range(len(labels)):
         if stop[0]:
             return
-        verdicts[row] = ROBUST
-        if _reaches_wrong_leaf(trees, leaf_labels, rows, row, labels[row], box, stack):
-            verdicts[row] = BROKEN
-            for slot in range(len(box.slots)):
-                points[row, slot] = box.slots[slot].point
+        verdicts[row], stack[0], n_waiting = ROBUST, 0, 1
+        while n_waiting:
+            leaf, n_waiting = _next_leaf(trees, rows, row, stack, n_waiting)
+            if leaf_labels[leaf] != labels[row] and _enter_leaf(trees, rows, row, leaf, walk):
+                verdicts[row], n_waiting = BROKEN, 0
+                _keep_point(box, points, row)
+
+
+@kernel
+def maximize_tree(
+    trees: Trees,
+    leaves: Leaves,
+    rows: Rows,
+    own: np.ndarray,
+    rival: np.ndarray,
+    walk: Walk,
+    answers: Answers,
+    stop: np.ndarray,
+) -> None:
+    """Find each row's leaf of the greatest lead, and whether no other is within rounding of it."""
+    box, stack = walk.box, walk.stack
+    for row in range(len(own)):
+        if stop[0]:
+            return
+        best = best_surely = -UNREACHABLE
+        stack[0], n_waiting, is_clear = 0, 1, False
+        while n_waiting:
+            leaf, n_waiting = _next_leaf(trees, rows, row, stack, n_waiting)
+            lead = lead_of(leaves.value, leaf, own[row], rival[row])
+            most, surely = lead + leaves.error[leaf], lead - leaves.error[leaf]
+            if most < best_surely or not _enter_leaf(trees, rows, row, leaf, walk):
+                continue
+            if most > best:
+                is_clear, best, best_surely = surely > best, most, surely
+                _keep_point(box, answers.points, row)
+            elif surely < most or best_surely < best:  # an exact tie does no harm
+                is_clear = False
+        answers.bounds[row] = best + lead_of(leaves.base, 0, own[row], rival[row])
+        answers.verdicts[row], answers.is_attained[row] = ROBUST, is_clear
 
 
 @inner_kernel
-def _reaches_wrong_leaf(
-    trees: Trees,
-    leaf_labels: np.ndarray,
-    rows: Rows,
-    row: int,
-    label: int,
-    box: Box,
-    stack: np.ndarray,
-) -> bool:
-    at = n_waiting = 0
-    while True:
+def _keep_point(box: Box, points: np.ndarray, row: int) -> None:
+    for slot in range(len(box.slots)):
+        points[row, slot] = box.slots[slot].point
+
+
+@inner_kernel
+def _next_leaf(
+    trees: Trees, rows: Rows, row: int, stack: np.ndarray, n_waiting: int
+) -> tuple[int, int]:
+    """Go down from the last waiting node on the row's own side, and let the other sides wait."""
+    n_waiting -= 1
+    at = stack[n_waiting]
+    while trees.nodes[at].left >= 0:
         node = trees.nodes[at]
-        if node.left < 0:
-            if leaf_labels[at] != label and _enter_leaf(trees, rows, row, at, box):
-                return True
-            if n_waiting == 0:
-                return False
-            n_waiting -= 1
-            at = stack[n_waiting]
-            continue
         slot = node.slot
         if slot < 0 or np.isnan(rows.start[row, slot]):
             left = feature_goes_left(node, rows.features[row, node.feature], trees.edges)
@@ -71,11 +119,13 @@ def _reaches_wrong_leaf(
             both = sides[0] & sides[1]
         at, stack[n_waiting] = (node.left, node.right) if left else (node.right, node.left)
         n_waiting += both
+    return at, n_waiting
 
 
 @inner_kernel
-def _enter_leaf(trees: Trees, rows: Rows, row: int, leaf: int, box: Box) -> bool:
+def _enter_leaf(trees: Trees, rows: Rows, row: int, leaf: int, walk: Walk) -> bool:
     """Each test on the way to the leaf can be passed. Tell whether all can be at once."""
+    box = walk.box
     reset(box, rows, row)
     at = leaf
     while at > 0:
@@ -84,4 +134,5 @@ def _enter_leaf(trees: Trees, rows: Rows, row: int, leaf: int, box: Box) -> bool
         if moves and not narrow(box, trees, node, node.left == at):
             return False
         at = trees.nodes[at].parent
-    return True
+    is_limited = len(walk.prices.powers) > 0
+    return not is_limited or keep_affordable(box, trees, walk.prices, row, walk.spending)
