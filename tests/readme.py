@@ -15,7 +15,12 @@ def check_example():
     (code,), (expected,) = blocks(readme, "python"), blocks(readme, "text")
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         exec(code, {})
-    assert printed.getvalue() == expected, f"The example now prints:\n{printed.getvalue()}"
+    found, shown = (re.split(r"(\d\.\d+)", text) for text in (printed.getvalue(), expected))
+    complaint = f"The example now prints:\n{printed.getvalue()}"
+    assert found[::2] == shown[::2], complaint
+    # Releases of scikit-learn break ties between splits differently, which moves a row or two.
+    for one, other in zip(found[1::2], shown[1::2], strict=True):
+        assert abs(float(one) - float(other)) < 0.025, complaint
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ class Description:
     threshold : float, default=None
         With None, ``predict`` gives the class with the greatest raw score. Otherwise it gives the
         second of two classes where that has at least this probability.
-    categories : dict of int to sequence, default={}
+    categories : dict of int to sequence, optional
         For each column that holds categories, by position, those that the model knows. `scores`
         sees a category as its position in the sequence, and any other value as NaN.
 

@@ -37,7 +37,7 @@ class Nodes:
         What a leaf adds to the scores.
     output : int, default=-1
         The one class whose score the tree adds to, or -1 for all.
-    edges : dict of int to ndarray, default={}
+    edges : dict of int to ndarray, optional
         Tests on sets, such as categories. At these nodes the threshold is ignored, and a row goes
         left when an even number of the node's sorted edges are below x.
 

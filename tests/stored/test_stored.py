@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 
 from skrobust import ThreatModel
 from skrobust._support import _pickles, stored_as
@@ -34,7 +36,11 @@ def names_in(data):
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle.gz")), ids=lambda path: path.name)
-def test_samples_answer_as_they_did_also_when_stored_again(path):
+def test_samples_answer_as_they_did_also_when_stored_again(path, monkeypatch):
+    # Some samples hold a model of scikit-learn's, whose old pickles lack its newer parameters.
+    for kind in (LogisticRegression, DecisionTreeClassifier):
+        for name, default in kind().get_params().items():
+            monkeypatch.setattr(kind, name, default, raising=False)
     entries = pickle.loads(gzip.decompress(path.read_bytes()))
     again = pickle.loads(pickle.dumps(entries))
     for name, (sample, expected) in [*entries.items(), *again.items()]:

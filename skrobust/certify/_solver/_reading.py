@@ -154,7 +154,8 @@ class Reading:
                 for each in maxima
             ]
         )
-        bounds = np.where(is_attained & ~self._victim.as_stored, values, np.maximum(bounds, values))
+        is_exact = is_attained & (not self._victim.as_stored)
+        bounds = np.where(is_exact, values, np.maximum(bounds, values))
         return Push(bounds, values, points, _most_different(points, maxima), _are_final(maxima))
 
     def check(self, batch: Batch, points: np.ndarray) -> None:
