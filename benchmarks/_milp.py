@@ -56,7 +56,7 @@ def least_cost_of_flip(trees, x, lower, upper, fixed, per_unit, budget, minimise
         for (kind, at), factor in terms.items()
     ]
     row, column, factor = zip(*entries, strict=True)
-    matrix = sparse.csr_array((factor, (row, column)), shape=(len(rows), len(costs)))
+    matrix = sparse.csr_array((factor, np.int32([row, column])), shape=(len(rows), len(costs)))
     found = milp(
         costs * minimise,
         constraints=LinearConstraint(matrix, [row[1] for row in rows], [row[2] for row in rows]),

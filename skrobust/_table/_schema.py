@@ -1,7 +1,7 @@
 """The names and kinds of a table's columns."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -19,11 +19,13 @@ _NUMERIC_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empt
 class Schema:
     """Column names (None for an array) and, per column, its categories (None if numeric).
 
-    Booleans, strings and pandas or polars categoricals are all categories.
+    Booleans, strings and pandas or polars categoricals are all categories. `gaps_as_none` lists
+    those that spell a gap None. An encoder tells that from NaN, so a blank must be spelled alike.
     """
 
     names: tuple[Hashable, ...] | None
     categories: tuple[tuple[Any, ...] | None, ...]
+    gaps_as_none: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def of(cls, X: Any) -> Self:
@@ -37,7 +39,7 @@ class Schema:
             None if _is_numeric(column) else schema._distinct(column, index)
             for index, column in enumerate(columns)
         )
-        return replace(schema, categories=categories)
+        return replace(schema, categories=categories)._with_gaps_of(X)
 
     @property
     def n_columns(self) -> int:
@@ -83,7 +85,7 @@ class Schema:
         schema = self
         for index in np.flatnonzero(self.is_categorical).tolist():
             schema = schema.with_categories(index, self._distinct(column_of(X, index), index))
-        return schema
+        return schema._with_gaps_of(X)
 
     def as_categories(self, X: Any, index: int) -> Self:
         """Treat a numeric column of `X` as categories, which keep their values exactly."""
@@ -119,6 +121,16 @@ class Schema:
         if X.shape[1] != self.n_columns:
             raise ValueError(f"X has {X.shape[1]} features, but {self.n_columns} are expected.")
         return X
+
+    def _with_gaps_of(self, X: Any) -> Self:
+        found = set(self.gaps_as_none)
+        for index in np.flatnonzero(self.is_categorical).tolist():
+            column = column_of(X, index)
+            if column.dtype == object and any(
+                cell is None for cell in column[column.isna()].head(1)
+            ):
+                found.add(index)
+        return replace(self, gaps_as_none=tuple(sorted(found))) if found else self
 
     def _encode_column(self, column: pd.Series, index: int) -> np.ndarray:
         known = self.categories[index]

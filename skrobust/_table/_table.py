@@ -119,7 +119,8 @@ class Table:
         known = self.schema.categories[index]
         if known is not None:
             codes = np.nan_to_num(values, nan=-1).astype(np.intp)
-            return np.fromiter([*known, np.nan], object)[codes]
+            gap = None if index in self.schema.gaps_as_none else np.nan
+            return np.fromiter([*known, gap], object)[codes]
         if index in self._decimal_columns:  # the shortest text gives back 1.1, as it was written
             return np.array([None if x != x else Decimal(repr(x)) for x in values.tolist()], object)
         return values.astype(self.dtypes[index]) if holds(self.dtypes[index], values) else values

@@ -72,7 +72,8 @@ def _pandas_column(column: pd.Series, cells: np.ndarray, new: np.ndarray) -> pd.
     elif isinstance(dtype, pd.ArrowDtype) and dtype.kind == "O":
         try:
             pd.array(new[~is_blank], dtype=dtype)
-        except (TypeError, ValueError):  # a decimal with more places than the column has
+        # A decimal with more places than the column has, or a dictionary in an early pyarrow.
+        except (TypeError, ValueError, NotImplementedError):
             column = column.astype(object)
     if not isinstance(column.dtype, np.dtype) and is_blank.any():
         new = np.where(is_blank, np.array(None), new)

@@ -219,7 +219,7 @@ def test_sparse_columns_give_the_verdicts_of_dense_ones(loans):
 WHOLE_STEPS = ThreatModel(0, features=dict.fromkeys("ab", Absolute(1, integer=True)))
 
 
-@pytest.mark.parametrize("container", [np.array, pd.DataFrame.copy])
+@pytest.mark.parametrize("container", [lambda X: X.to_numpy(copy=True), pd.DataFrame.copy])
 @pytest.mark.parametrize("step", [pre.StandardScaler(copy=False), pre.Binarizer(copy=False)])
 def test_a_step_that_works_in_place_changes_no_rows(step, container):
     X, y = grid_data()
@@ -313,3 +313,12 @@ def test_a_scorecard(loans, special):
         0, features={"months": Absolute(3, integer=True), "purpose": AnyOf(["car"])}
     )
     assert_exact(certify(card, X, y, threat, reference=X), card, X, y, threat)
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_blank_is_spelled_as_the_gaps_of_the_reference(gap):
+    X = pd.DataFrame({"home": pd.Series(["own", "rent", gap] * 5, dtype=object)})
+    y = X["home"].isna().to_numpy()
+    model = make_pipeline(pre.OneHotEncoder(), DecisionTreeClassifier()).fit(X, y)
+    found = certify(model, X[~y], y[~y], ThreatModel(0, erasable=["home"]), reference=X)
+    assert found.broken.all() and model.predict(found.X_adv).all()

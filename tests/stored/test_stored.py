@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
@@ -20,6 +21,10 @@ from skrobust.audit import Report
 from tests.stored.samples import FOLDER, answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+needs_new_libraries = pytest.mark.skipif(
+    int(pd.__version__.split(".")[0]) < 3,
+    reason="the samples hold objects of pandas 3 and its NumPy",
+)
 
 
 def names_in(data):
@@ -35,6 +40,7 @@ def names_in(data):
     return {name for name in names if name.startswith("skrobust.")}
 
 
+@needs_new_libraries
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.pickle.gz")), ids=lambda path: path.name)
 def test_samples_answer_as_they_did_also_when_stored_again(path, monkeypatch):
     # Some samples hold a model of scikit-learn's, whose old pickles lack its newer parameters.
@@ -59,6 +65,7 @@ def test_samples_answer_as_they_did_also_when_stored_again(path, monkeypatch):
             assert "linear" in sample.to_html()
 
 
+@needs_new_libraries
 def test_a_fresh_process_opens_old_and_new_files_without_torch(tmp_path):
     old = FOLDER / "0.1.0-plain.pickle.gz"
     new = tmp_path / "new.pickle"
@@ -72,6 +79,7 @@ assert "torch" not in sys.modules
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
+@needs_new_libraries
 def test_new_pickles_name_no_private_path():
     for path in FOLDER.glob("*plain.pickle.gz"):
         entries = pickle.loads(gzip.decompress(path.read_bytes()))

@@ -51,7 +51,7 @@ def candidates(row, coupling):
     """List every row near `row`, as a frame, and whether the threat reaches each."""
     settings = COUPLINGS[coupling]
     domains = [range(row.a - 3, row.a + 4), [*range(row.b - 3, row.b + 3), math.nan]]
-    domains += [range(row.c - 2, row.c + 3), ["rent", "own", "free", None]]
+    domains += [range(row.c - 2, row.c + 3), ["rent", "own", "free", np.nan]]
     rows = []
     for a, b, c, home in itertools.product(*domains):
         follows = "derived" in settings and (a, b) != (row.a, row.b)
