@@ -21,19 +21,18 @@ def fitted(split, threat=THREAT, **settings):
     )
 
 
-def lightgbm_chances(split):
-    model = LGBMClassifier(n_jobs=1, verbose=-1).fit(split.X_train, split.y_train)
-    return model.booster_.predict(split.X_test)
+def lightgbm(split):
+    return LGBMClassifier(n_jobs=1, verbose=-1).fit(split.X_train, split.y_train)
 
 
 def beside_lightgbm(split):
-    model, theirs = fitted(split), lightgbm_chances(split)
+    model, theirs = fitted(split), lightgbm(split)
     return {
         "task": split.name,
         **auc_and_proof(model, split),
         "log_loss": log_loss(split.y_test, model.predict_proba(split.X_test)),
-        "lightgbm_auc": roc_auc_score(split.y_test, theirs),
-        "lightgbm_log_loss": log_loss(split.y_test, theirs),
+        **{f"lightgbm_{name}": value for name, value in auc_and_proof(theirs, split).items()},
+        "lightgbm_log_loss": log_loss(split.y_test, theirs.predict_proba(split.X_test)),
     }
 
 
@@ -53,7 +52,9 @@ def no_threat(options):
         {
             "task": split.name,
             "auc": roc_auc_score(split.y_test, fitted(split, 0).decision_function(split.X_test)),
-            "lightgbm_auc": roc_auc_score(split.y_test, lightgbm_chances(split)),
+            "lightgbm_auc": roc_auc_score(
+                split.y_test, lightgbm(split).predict_proba(split.X_test)[:, 1]
+            ),
         }
         for split in splits(options)
     )

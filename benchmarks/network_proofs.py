@@ -71,11 +71,12 @@ def others(options):
 
 
 def adversarial(options):
-    """NetClassifier(training="pgd") at 0.05: at most 200 rows in 10 seconds."""
-    params = {"max_epochs": 2} if options.tiny else {}
-    model = nn.NetClassifier(training="pgd", threat=EPSILON, random_state=0, **params)
-    names, limit = ["diabetes", "ionosphere"], 0.5 if options.tiny else 10
-    yield from certified(options, names, [("pgd", model)], 200, time_limit=limit)
+    """NetClassifier(training="pgd") at 0.05, with and without its bound: 200 rows in 5 seconds."""
+    params = {"training": "pgd", "threat": EPSILON, "random_state": 0}
+    params |= {"max_epochs": 2} if options.tiny else {}
+    models = [(f"bound_weight={w}", nn.NetClassifier(bound_weight=w, **params)) for w in (0, None)]
+    names = ["banknote", "spambase", "fashion-mnist-2v5"]  # none had a part in choosing the default
+    yield from certified(options, names, models, 200, time_limit=0.5 if options.tiny else 5)
 
 
 def marabou(options):

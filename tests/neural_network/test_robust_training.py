@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.datasets import make_classification
 from torch.nn.functional import cross_entropy
 
 from skrobust import ThreatModel
@@ -114,6 +115,33 @@ def test_certified_training_raises_the_proven_training_accuracy(kind, loans):
         model.set_params(training=training).fit(X, y)
         proven[training] = certify(model, X, y, THREAT, reference=X).lower
     assert proven["certified"] > proven["standard"] + 0.03
+
+
+def test_a_bound_weight_makes_adversarial_training_provable():
+    X, y = make_classification(400, 12, n_informative=4, class_sep=2, random_state=0)
+    y, threat = np.array(["good", "bad"])[y], ThreatModel(0.5, scale="absolute")
+    model = NetClassifier((32, 32), training="pgd", threat=threat, max_epochs=20, random_state=0)
+    attacked, bounded = {}, {}
+    for weight in (0, None):
+        model.set_params(bound_weight=weight).fit(X, y)
+        for kind, kept in ((BoxAttack, attacked), (IntervalBounds, bounded)):
+            adversary, batch, labels = one_batch(model, X, y, kind, threat)
+            worst = adversary.logits(model.net_.module_, batch, labels, 1.0)
+            kept[weight] = (worst.argmax(dim=1) == labels)[y == "bad"].float().mean()
+    assert bounded[None] > bounded[0] + 0.3
+    assert attacked[None] > attacked[0] - 0.05
+
+
+def test_the_bound_is_left_out_where_columns_are_tied_unless_it_is_asked_for():
+    X, y = witnesses(100)
+    threat = ThreatModel(0.3, max_changes=1)
+    model = NetClassifier((8,), training="pgd", threat=threat, max_epochs=3, random_state=0)
+    default, without, asked = (
+        model.set_params(bound_weight=weight).fit(X, y).predict_proba(X) for weight in (None, 0, 1)
+    )
+    assert np.array_equal(default, without)
+    assert not np.allclose(default, asked)
+    assert NetClassifier.published(training="pgd").bound_weight == 0
 
 
 @pytest.mark.parametrize("name", COUPLED)

@@ -25,13 +25,12 @@ from skrobust._table import (
 from skrobust.describe import Column, DenseNetwork, Description, Link
 from skrobust.neural_network._binning._columns import category_column, flagging_missing
 from skrobust.neural_network._estimators._settings import Settings
-from skrobust.neural_network._training._adversary import (
-    Adversary,
-)
+from skrobust.neural_network._training._adversary import Adversary
 from skrobust.neural_network._training._batches import Rows
 from skrobust.neural_network._training._dynamic import BatchBinning
 from skrobust.neural_network._training._interval_bounds import IntervalBounds
 from skrobust.neural_network._training._projected_gradient import BoxAttack, RegionAttack
+from skrobust.neural_network._training._provable_attack import ProvableAttack
 from skrobust.neural_network._training._trainer import Trainer
 from skrobust.threat import Budget, Region, resolve
 
@@ -51,14 +50,15 @@ class BaseNetClassifier(Settings, TableClassifier):
         "learning_rate": 1e-4,
         "schedule": "constant",
         "weight_decay": 0.0,
+        "bound_weight": 0.0,
     }
 
     @classmethod
     def published(cls, **overrides: Any) -> Self:
         """Return an estimator with the setting of the D-Layers paper, except for `overrides`.
 
-        That is five hidden layers of 100, plain Adam at 1e-4, 500 epochs, batches of 100, and five
-        bins.
+        That is five hidden layers of 100, plain Adam at 1e-4, 500 epochs, batches of 100, five
+        bins, and adversarial training without a `bound_weight`.
 
         Parameters
         ----------
@@ -245,8 +245,10 @@ class BaseNetClassifier(Settings, TableClassifier):
         if self.training == "certified":
             warn_of_hull(self, region)
             return IntervalBounds(columns, region, device, self._clean_weight())
-        attack = BoxAttack if region.is_box else RegionAttack
-        return attack(columns, region, device, self._clean_weight(), self.pgd_steps, rng)
+        kind = BoxAttack if region.is_box else RegionAttack
+        attack = kind(columns, region, device, self._clean_weight(), self.pgd_steps, rng)
+        bound_weight = self._bound_weight(region.is_box)
+        return ProvableAttack(attack, device, bound_weight) if bound_weight else attack
 
 
 def _held_out(labels: np.ndarray, fraction: float, rng: np.random.Generator) -> np.ndarray:

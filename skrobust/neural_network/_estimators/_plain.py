@@ -16,8 +16,8 @@ class NetClassifier(BaseNetClassifier):
     hidden_layer_sizes : sequence of int, default=(64, 64)
     training : {"standard", "pgd", "certified"}, default="standard"
         What is minimised: the loss on the rows as they are; on the worst rows that PGD finds
-        (Madry et al. 2018), which proves nothing; or an upper bound on the loss of all reachable
-        rows, which makes robustness easy to prove with `skrobust.certify.certify`.
+        (Madry et al. 2018); or an upper bound on the loss of all reachable rows, which makes
+        robustness easiest to prove with `skrobust.certify.certify`.
     threat : ThreatModel or float, default=0.1
         What "pgd" and "certified" train against.
     clean_weight : float, default=None
@@ -26,6 +26,10 @@ class NetClassifier(BaseNetClassifier):
         0 for "pgd".
     pgd_steps : int, default=5
         The steps of the attack on each batch, for "pgd".
+    bound_weight : float, default=None
+        How much "pgd" also pays for loose interval bounds and for large weights. More of it makes
+        robustness quicker to prove, and lowers clean accuracy. 0 is Madry's training. None means
+        0.05, or 0 under a threat that ties columns together or lets cells be erased.
     max_epochs : int, default=None
         None means 50, or 35 for "certified", or fewer (at least 5) on large data.
     batch_size : int, default=None

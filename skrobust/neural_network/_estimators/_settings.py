@@ -29,6 +29,7 @@ class Settings:
     threat: ThreatLike = 0.1
     clean_weight: float | None = None
     pgd_steps: int = 5
+    bound_weight: float | None = None
     max_epochs: int | None = None
     batch_size: int | None = None
     learning_rate: float = 0.01
@@ -56,6 +57,7 @@ class Settings:
         check_number("learning_rate", self.learning_rate, above_low=True)
         check_choice("schedule", self.schedule, ["cosine", "constant"])
         check_number("clean_weight", self.clean_weight, high=1, optional=True)
+        check_number("bound_weight", self.bound_weight, optional=True)
         check_number("weight_decay", self.weight_decay, optional=True)
         check_flag("early_stopping", self.early_stopping)
         check_number("validation_fraction", self.validation_fraction, high=0.5, above_low=True)
@@ -82,6 +84,12 @@ class Settings:
         if self.clean_weight is not None:
             return float(self.clean_weight)
         return 0.15 if self.training == "certified" else 0.0
+
+    def _bound_weight(self, is_box: bool) -> float:
+        """Intervals cannot follow what ties columns together, so by default they are not used."""
+        if self.bound_weight is not None:
+            return float(self.bound_weight)
+        return 0.05 if is_box else 0.0
 
     def _make_network(
         self, n_inputs: int, n_classes: int, rng: np.random.Generator, binning: BatchBinning | None

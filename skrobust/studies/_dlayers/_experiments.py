@@ -69,6 +69,9 @@ def defences(task: Bunch, settings: DLayersSettings) -> Iterator[Trial]:
             "D2": D2Classifier.published(**network, **_with_timeline()),
             "D2A3N": D2A3NClassifier.published(**network),
             "Madry": NetClassifier.published(**network, training="pgd", threat=threat),
+            "Madry+bound": NetClassifier.published(
+                **network, training="pgd", threat=threat, bound_weight=None
+            ),
             "certified": ThermometerClassifier(
                 training="certified",
                 threat=threat,
