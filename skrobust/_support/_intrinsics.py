@@ -17,10 +17,11 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        address, flag = builder.gep(data, [arguments[1]]), ir.IntType(32)
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), ir.IntType(8).as_pointer())
+        flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # read, keep, data
         return context.get_dummy_value()
 
-    return types.void(types.Array(types.uint8, 2, "C"), types.intp), generate
+    return types.void(array, types.intp), generate

@@ -35,7 +35,7 @@ from skrobust.ensemble._boosting._records import (
 # A bin is eight numbers. Each of these starts a gradient and a hessian; UNMOVED also has a weight.
 RISING, FALLING, UNMOVED, BIN_WIDTH = 0, 2, 4, 8
 _COLUMNS_AT_ONCE = 16  # their bins stay in the first-level cache
-_ROWS_AHEAD, _CACHE_LINE = 6, 64
+_ROWS_AHEAD, _CACHE_LINE = 12, 64
 
 
 @intrinsic
@@ -77,9 +77,11 @@ def update_histograms(cells: Cells, growth: Growth, first: int, last: int) -> No
         last_byte = 3 * np.int64(searched[tile.stop - 1]) + 2
         for position in range(part.start, part.stop):
             row = order[np.uint64(position)]
-            later = np.int64(order[min(position + _ROWS_AHEAD, len(order) - 1)]) * bins.shape[1]
+            later = np.int64(order[min(position + _ROWS_AHEAD, len(order) - 1)])
+            prefetch(gradients, later * gradients.shape[1] + WORST_GRADIENT)
+            prefetch(gradients, later * gradients.shape[1] + WEIGHT)
             for byte in range(first_byte, last_byte + _CACHE_LINE, _CACHE_LINE):
-                prefetch(bins, later + min(byte, last_byte))
+                prefetch(bins, later * bins.shape[1] + min(byte, last_byte))
             pair = scale * gradients[row, WORST_GRADIENT], scale * gradients[row, WORST_HESSIAN]
             unmoved = (
                 gradients[row, CLEAN_GRADIENT],

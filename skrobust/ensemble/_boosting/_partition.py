@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from skrobust._support import inner_kernel, kernel, trailing_zeros
+from skrobust._support import inner_kernel, kernel, prefetch, trailing_zeros
 from skrobust.ensemble._boosting._records import (
     CLEAN,
     CLEAN_GRADIENT,
@@ -86,6 +86,7 @@ def partition_groups(cells: Cells, growth: Growth, first: int, last: int) -> Non
         if is_interval:
             for at in span:
                 row = order[np.uint64(at)]
+                prefetch(gradients, np.int64(row) * gradients.shape[1] + CLEAN_GRADIENT)
                 kinds[np.uint64(at)] = (
                     np.uint8(bins[row, HIGHEST] > cut)
                     + np.uint8(bins[row, CLEAN if is_clean_leaf else LOWEST] > cut)
