@@ -22,6 +22,7 @@ from skrobust.ensemble._boosting._records import Cells, Growth, TreeLimits
 
 _ROWS_PER_GROUP = 2**15  # at the root. A group's gradients then fit in the second-level cache.
 _MIN_CELLS_FOR_THREADS = 150_000  # less work is done before another thread has woken
+_COST_OF_GROUP = 30  # what partitioning a group costs beyond its rows, in rows
 
 
 class Threads:
@@ -121,7 +122,7 @@ class TreeGrower:
             touched = growth.touched[: growth.progress["n_touched"][0]]
             threads.run_by_size(
                 lambda first, last: partition_groups(cells, growth, first, last),
-                growth.groups["stop"][touched] - growth.groups["start"][touched],
+                growth.groups["stop"][touched] - growth.groups["start"][touched] + _COST_OF_GROUP,
             )
             if judge_split(cells, growth):
                 threads.run(search, n_columns)
