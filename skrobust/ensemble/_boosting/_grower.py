@@ -21,7 +21,7 @@ from skrobust.ensemble._boosting._partition import PARTS_PER_GROUP, partition_gr
 from skrobust.ensemble._boosting._records import Cells, Growth, TreeLimits
 
 _ROWS_PER_GROUP = 2**15  # at the root. A group's gradients then fit in the second-level cache.
-_MIN_CELLS_FOR_THREADS = 150_000  # less work is done before another thread has woken
+_MIN_CELLS_FOR_THREADS = 1_000_000  # about a millisecond; less is not worth waking a thread for
 _COST_OF_GROUP = 30  # what partitioning a group costs beyond its rows, in rows
 
 
