@@ -17,9 +17,7 @@ X_train, X_test, y_train, y_test = train_test_split(
 threat = ThreatModel(0.05)
 
 print("Breast cancer data. An attacker may move each measurement by 5% of its range.")
-print(
-    "Training (the first run also compiles code, which takes about half a minute)...\n", flush=True
-)
+print("Training (the first run also compiles code, for about 20 seconds)...\n", flush=True)
 models = {
     "CART": DecisionTreeClassifier(max_depth=4, random_state=0).fit(X_train, y_train),
     "CoEvoRDT": CoEvoRDTClassifier(threat, random_state=0).fit(X_train, y_train),

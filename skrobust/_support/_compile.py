@@ -1,11 +1,12 @@
 """The one way in which numba kernels are compiled."""
 
 import _signal  # `signal` wraps it, at eight times the cost
+import gc
 import inspect
 import threading
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from numba import config, types
@@ -36,7 +37,8 @@ class _Kernel(CPUDispatcher):
         return _holding_interrupts(super().__call__, *args, **kwargs)
 
     def compile(self, sig: Any) -> Any:
-        compiled = _holding_interrupts(super().compile, sig)
+        with _garbage_left_for_later():
+            compiled = _holding_interrupts(super().compile, sig)
         results = (signature.return_type for signature in self.nopython_signatures)
         self._has_plain_result = all(isinstance(result, _PLAIN_RESULTS) for result in results)
         return compiled
@@ -52,6 +54,18 @@ class _InnerKernel(CPUDispatcher):
         """Take a constant argument as any number, or each would be compiled for anew."""
         named = {name: types.unliteral(kind) for name, kind in kws.items()}
         return super().get_call_template(tuple(map(types.unliteral, args)), named)
+
+
+@contextmanager
+def _garbage_left_for_later() -> Iterator[None]:
+    """The compiler makes so many objects that looking for cycles takes a tenth of its time."""
+    was_enabled = gc.isenabled()
+    try:
+        gc.disable()
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _holding_interrupts(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
