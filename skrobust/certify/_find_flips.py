@@ -19,9 +19,7 @@ from skrobust.certify._schedule import Schedule
 from skrobust.threat import Limit, Region
 
 _RELATIVE_GAP = 1e-9
-_GAP_UNDER_RELATIONS = (
-    1e-4  # on real numbers, a probe there costs more the nearer it is to the flip
-)
+_GAP_UNDER_RELATIONS = 1e-4  # on real numbers, a probe costs more the nearer it is to the flip
 _ABSOLUTE_GAP = 1e-12  # as a share of the largest size, for flips that need almost nothing
 _BAND_GAP = 1 / 32  # how closely the sides of a band are approached
 _N_VAIN_SHORTCUTS = 2  # on a smooth model, each finds a flip that is no smaller than its probe

@@ -106,7 +106,8 @@ def nearest_flip(
     Returns
     -------
     NearestFlip
-        Given time, `lower` and `upper` agree to nine digits wherever `certify` is exact.
+        Given time, `lower` and `upper` agree to nine digits wherever `certify` is exact, or to
+        four where real numbers move under formulas.
 
     Examples
     --------

@@ -34,9 +34,7 @@ from skrobust.certify._network._row import Question, Row, take_row
 from skrobust.certify._prover import BROKEN, OPEN, ROBUST, TOO_CLOSE
 
 _BRANCHES_PER_DESCENT = 16
-_CLEAR_WIN = (
-    1e-3  # a counterexample so far past its threshold is returned before any bound is taken
-)
+_CLEAR_WIN = 1e-3  # a counterexample so far past its threshold is returned before any bound
 _MOST_BRANCHES_SORTED = 1024  # with more waiting, go depth first, which needs no more memory
 
 
