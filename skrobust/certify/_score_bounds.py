@@ -7,7 +7,7 @@ import numpy as np
 
 from skrobust._table import ReferenceLike, TableLike
 from skrobust._victim import Victim
-from skrobust.certify._bound_scores import bound_each_way
+from skrobust.certify._bound_scores import OneSidedBounds, bound_each_way
 from skrobust.certify._inputs import read_threat, start_clock
 from skrobust.certify._problem import Problem
 from skrobust.threat import Region, ThreatLike
@@ -118,8 +118,25 @@ def score_bounds(
     directions = [~everywhere, everywhere]
     low, high = bound_each_way(problem, target, response_method, directions, clock, n_jobs)
     problem.warn_of_caveats()
+    if any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in table.dtypes):
+        low = _scored_together(victim, low, target, response_method, np.fmin)
+        high = _scored_together(victim, high, target, response_method, np.fmax)
     X_least, X_greatest = table.restore(low.points), table.restore(high.points)
     return ScoreBounds(low.bound, high.bound, low.attained, high.attained, X_least, X_greatest)
+
+
+def _scored_together(
+    victim: Victim, side: OneSidedBounds, target: int, response_method: str, outermost: np.ufunc
+) -> OneSidedBounds:
+    """Score the points as one table, which is how the user gets them.
+
+    One cell that float32 cannot hold widens its whole column, and steps then round otherwise.
+    """
+    attained, rows = side.attained.copy(), np.flatnonzero(~np.isnan(side.attained))
+    if len(rows):
+        method = victim.response_method(response_method)
+        attained[rows] = victim.scores(side.points[rows], rows, method)[:, target]
+    return OneSidedBounds(outermost(side.bound, attained), attained, side.points)
 
 
 def _position_of(pos_label: Any, classes: list[Any]) -> int:

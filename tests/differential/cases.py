@@ -37,6 +37,7 @@ CATEGORY_MODELS = {
     "our tree": TREE_MODELS["our tree"],
     "our boosting": lambda: RobustBoostingClassifier(MILD, n_estimators=6, random_state=0),
 }
+CRASHES_CATBOOST = ("catboost", "polars", "category", True)
 CALIBRATORS = ["sigmoid", "isotonic", "folds"]
 WRAPPERS = ["none"] * 7 + ["threshold", "fixed threshold", "vote", *CALIBRATORS]
 
@@ -139,6 +140,8 @@ def _draw_model(pick, storage, threat, has_gaps):
         name = pick(list(CATEGORY_MODELS))
         if (name, storage.container, storage.category) == ("lightgbm", "polars", "category"):
             raise ValueError("LightGBM would abort the process")
+        if (name, storage.container, storage.category, has_gaps) == CRASHES_CATBOOST:
+            raise ValueError("CatBoost could crash the process")
         return CATEGORY_MODELS[name](), {"model": name}
     numeric = NUMERIC_STEPS | (LISTED_STEPS if threat.is_discrete else {})
     recipe = {

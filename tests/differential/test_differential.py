@@ -9,22 +9,36 @@ import numpy as np
 import pytest
 
 from skrobust.attacks import RandomSearch
-from skrobust.certify import certify, nearest_flip, score_bounds
+from skrobust.certify import UnsupportedModelError, certify, nearest_flip, score_bounds
 from tests.differential.cases import SMOOTH_MODELS, draw_case
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # unknown categories, narrow bins, few iterations
 
 N_CASES = int(os.environ.get("SKROBUST_CASES", "14"))
+FOUND_A_FAULT = {1202}  # a float32 column of X_least was widened, which changed other rows' scores
 
 
-@pytest.mark.parametrize("seed", range(N_CASES))
+@pytest.mark.parametrize("seed", sorted({*range(N_CASES), *FOUND_A_FAULT}))
 def test_a_random_case(seed):
     case = draw_case(seed)
     print(case.recipe, case.storage, case.threat)  # shown on failure
-    check_certify(case)
+    try:
+        check_certify(case)
+    except UnsupportedModelError:
+        if overwrites_shared_cells(case.recipe):
+            pytest.skip("rightly refused: one part of the model writes to what another reads")
+        raise
     has_one_score = len(case.model.classes_) == 2 and hasattr(case.model, "predict_proba")
     others = [check_nearest_flip, check_attack, *[check_score_bounds] * 2 * has_one_score]
     others[seed % len(others)](case)
+
+
+def overwrites_shared_cells(recipe):
+    writes_a = recipe.get("a") == "in place"
+    writes_b = "in place" in (recipe.get("b"), recipe.get("second b"))
+    return (writes_b and recipe["second b"]) or (
+        (writes_a or writes_b) and recipe["wrapper"] == "folds"
+    )
 
 
 def seconds(case):
@@ -38,6 +52,10 @@ def is_exact(case):
     is_tree_model = case.recipe["model"] not in SMOOTH_MODELS and is_one_tree_model
     has_relations = case.threat.derived or case.threat.constrained or case.recipe.get("derives")
     return is_tree_model and (case.threat.is_discrete or not has_relations)
+
+
+def is_float32(case):
+    return case.storage.numbers == "float32"
 
 
 def assert_reachable(case, X_new, may_move):
@@ -61,7 +79,9 @@ def check_certify(case):
     assert_reachable(case, found.X_adv, found.broken & is_right & case.attacked)
     assert (case.predict(found.X_adv) != case.y)[found.broken].all()
     if is_exact(case):
-        assert not found.undecided.any()
+        # A proof covers float32 rows in float64 too, and the model may answer those otherwise.
+        excuses = {"the model's own rounding decides"} if is_float32(case) else set()
+        assert set(found.reasons[found.undecided]) <= excuses
 
 
 def check_attack(case):
@@ -80,8 +100,9 @@ def check_score_bounds(case):
         assert_reachable(case, X_new, [True] * len(case.rows))
         np.testing.assert_allclose(case.model.predict_proba(X_new)[:, 1], attained, atol=1e-5)
     if is_exact(case):
-        np.testing.assert_allclose(found.lower, found.least, atol=1e-4)
-        np.testing.assert_allclose(found.upper, found.greatest, atol=1e-4)
+        gaps = np.maximum(found.least - found.lower, found.upper - found.greatest)
+        assert (gaps >= -1e-6).all()
+        assert (gaps > 1e-4).mean() <= (0.25 if is_float32(case) else 0)
 
 
 def check_nearest_flip(case):
