@@ -118,7 +118,7 @@ def score_bounds(
     directions = [~everywhere, everywhere]
     low, high = bound_each_way(problem, target, response_method, directions, clock, n_jobs)
     problem.warn_of_caveats()
-    if any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in table.dtypes):
+    if any(dtype.kind in "fiu" and dtype.itemsize < 8 for dtype in table.dtypes):
         low = _scored_together(victim, low, target, response_method, np.fmin)
         high = _scored_together(victim, high, target, response_method, np.fmax)
     X_least, X_greatest = table.restore(low.points), table.restore(high.points)
@@ -130,7 +130,7 @@ def _scored_together(
 ) -> OneSidedBounds:
     """Score the points as one table, which is how the user gets them.
 
-    One cell that float32 cannot hold widens its whole column, and steps then round otherwise.
+    A cell that a narrow dtype cannot hold widens its whole column, and steps then round otherwise.
     """
     attained, rows = side.attained.copy(), np.flatnonzero(~np.isnan(side.attained))
     if len(rows):

@@ -15,7 +15,11 @@ from tests.differential.cases import SMOOTH_MODELS, draw_case
 pytestmark = pytest.mark.filterwarnings("ignore")  # unknown categories, narrow bins, few iterations
 
 N_CASES = int(os.environ.get("SKROBUST_CASES", "14"))
-FOUND_A_FAULT = {1202}  # a float32 column of X_least was widened, which changed other rows' scores
+FOUND_A_FAULT = {
+    1202,  # a float32 column of X_least was widened, which changed other rows' scores
+    1692,  # LightGBM does not read -1e-35 as zero in a polars frame
+    1779,  # as 1202, with int8
+}
 
 
 @pytest.mark.parametrize("seed", sorted({*range(N_CASES), *FOUND_A_FAULT}))
@@ -24,7 +28,9 @@ def test_a_random_case(seed):
     print(case.recipe, case.storage, case.threat)  # shown on failure
     try:
         check_certify(case)
-    except UnsupportedModelError:
+    except UnsupportedModelError as refusal:
+        if "falls as its score rises" in str(refusal):
+            pytest.skip("rightly refused: a calibrator has turned the model's ranking around")
         if overwrites_shared_cells(case.recipe):
             pytest.skip("rightly refused: one part of the model writes to what another reads")
         raise
@@ -51,6 +57,8 @@ def is_exact(case):
     is_one_tree_model = case.recipe["wrapper"] not in ("folds", "vote")
     is_tree_model = case.recipe["model"] not in SMOOTH_MODELS and is_one_tree_model
     has_relations = case.threat.derived or case.threat.constrained or case.recipe.get("derives")
+    if overwrites_shared_cells(case.recipe):  # whether it does depends on each column's dtype
+        return False
     return is_tree_model and (case.threat.is_discrete or not has_relations)
 
 

@@ -1,10 +1,13 @@
 """LightGBM's classifier and Booster, read from their text. Nothing here recurses."""
 
+import sys
 from typing import Any
 
 import numpy as np
+from sklearn.utils.fixes import parse_version
 
 from skrobust._support import last_double
+from skrobust._table import is_polars
 from skrobust._victim._adapter import Adapter
 from skrobust._victim._libraries._boosters import (
     BoosterClassifier,
@@ -71,8 +74,9 @@ class Booster(Adapter):
         n_outputs = int(header["num_tree_per_iteration"])
         if n_outputs < 1 or len(blocks) % n_outputs:
             raise MalformedTreeError("the number of trees does not suit the number of classes")
+        in_single, drops_tiny = self._rounds_to_single(X), _drops_tiny_numbers(X)
         trees = [
-            _read_tree(block, at % n_outputs + (n_outputs == 1), self._rounds_to_single(X))
+            _read_tree(block, at % n_outputs + (n_outputs == 1), in_single, drops_tiny)
             for at, block in enumerate(blocks)
         ]
         scale = float(dict(option.split(":") for option in options).get("sigmoid", 1))
@@ -110,6 +114,12 @@ def _ask(booster: Any, X: Any, is_raw: bool) -> np.ndarray:
     return booster.predict(X, raw_score=is_raw)
 
 
+def _drops_tiny_numbers(X: Any) -> bool:
+    """Tell whether cells within `_ZERO` become 0. Those of polars, read through Arrow, do not."""
+    reads_polars = parse_version(sys.modules["lightgbm"].__version__).release >= (4, 7)
+    return not (reads_polars and is_polars(X))
+
+
 def _sections(text: str) -> list[dict[str, str]]:
     """Return the fields of the header, and then those of each tree."""
     header, *blocks = text.partition("\nend of trees")[0].split("\nTree=")
@@ -117,7 +127,7 @@ def _sections(text: str) -> list[dict[str, str]]:
     return [dict(line.partition("=")[::2] for line in lines if line) for lines in sections]
 
 
-def _read_tree(block: dict[str, str], output: int, in_single: bool) -> Nodes:
+def _read_tree(block: dict[str, str], output: int, in_single: bool, drops_tiny: bool) -> Nodes:
     if int(block.get("is_linear", 0)):
         raise ValueError("its leaves are linear models, from linear_tree=True")
     require_known(block, _TREE_KEYS, "This LightGBM model's trees have the field")
@@ -129,7 +139,7 @@ def _read_tree(block: dict[str, str], output: int, in_single: bool) -> Nodes:
         )
     )
     given, leaves = (np.array(block[key].split(), float) for key in ("threshold", "leaf_value"))
-    is_tiny = (given >= -_ZERO) & (given < _ZERO)
+    is_tiny = (given >= -_ZERO) & (given < _ZERO) & drops_tiny
     below_zero = np.nextafter(-_ZERO, -1)
     threshold = np.where(is_tiny, np.where(given < 0, below_zero, _ZERO), given)
     threshold = last_double(threshold) if in_single else threshold
